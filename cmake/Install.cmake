@@ -1,0 +1,37 @@
+include(CMakePackageConfigHelpers)
+
+# An hwloc from a module or from Spack must still be found when the module is not loaded.
+set_target_properties(tilebind tilebind_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS tilebind EXPORT tilebind)
+install(TARGETS tilebind_cli)
+if(TARGET tilebind_sycl)
+  install(TARGETS tilebind_sycl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES LICENSE README.md TYPE DOC)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebind)
+install(EXPORT tilebind NAMESPACE tilebind:: FILE tilebindConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(tilebindConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tilebindConfigVersion.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tilebind.pc.in tilebind.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tilebind.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT tilebind.1 tilebind.bash DEPENDS tilebind_cli
+                     COMMAND tilebind_cli manual > tilebind.1
+                     COMMAND tilebind_cli completion > tilebind.bash)
+  add_custom_target(manual ALL DEPENDS tilebind.1 tilebind.bash)
+  install(FILES ${PROJECT_BINARY_DIR}/tilebind.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${PROJECT_BINARY_DIR}/tilebind.bash RENAME tilebind
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_CONTACT "The tilebind maintainers")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libhwloc15 (>= 2.9), libstdc++6")
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -1,0 +1,143 @@
+/* tilebind's C API.
+ *
+ * A function that returns tilebind_status writes its last parameter only on TILEBIND_OK.
+ * A handle that comes back through a T** is the caller's, and goes to its _free function, which also takes NULL.
+ * Handles may be freed in any order. A `const` pointer that comes back is borrowed from the handle it was asked of.
+ * Threads may share any handle but a request that is being set.
+ */
+#ifndef TILEBIND_H
+#define TILEBIND_H
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum tilebind_status {
+    TILEBIND_OK = 0,
+    TILEBIND_BAD_INPUT = 1,
+    TILEBIND_NOT_FOUND = 2,   /* No match, or the device has no such thing. */
+    TILEBIND_UNAVAILABLE = 3, /* A runtime or driver is not installed. */
+    TILEBIND_FAILED = 4
+} tilebind_status;
+
+/* Device masks, with dpctl's values. An empty half stands for all; 0 matches nothing. */
+enum {
+    TILEBIND_CUDA = 1 << 16,
+    TILEBIND_LEVEL_ZERO = 1 << 17,
+    TILEBIND_OPENCL = 1 << 18,
+    TILEBIND_HIP = 1 << 19,
+    TILEBIND_ALL_BACKENDS = 0x1F0000,
+    TILEBIND_ACCELERATOR = 1,
+    TILEBIND_AUTOMATIC = 2,
+    TILEBIND_CPU = 4,
+    TILEBIND_CUSTOM = 8,
+    TILEBIND_GPU = 16,
+    TILEBIND_ALL_TYPES = 63
+};
+
+enum { TILEBIND_EXPLICIT_SCALING = 0, TILEBIND_IMPLICIT_SCALING = 1 };
+
+typedef struct tilebind_view tilebind_view;
+typedef struct tilebind_device tilebind_device;
+typedef struct tilebind_list tilebind_list;
+typedef struct tilebind_info tilebind_info;
+typedef struct tilebind_choice tilebind_choice;
+typedef struct tilebind_request tilebind_request;
+typedef struct tilebind_plan tilebind_plan;
+typedef struct tilebind_share tilebind_share;
+
+const char* tilebind_version(void);
+/* Why this thread's last call failed. Valid until its next failure. */
+const char* tilebind_last_error(void);
+
+/* Views of this process's environment. `node` is as for --node; NULL means TILEBIND_NODE or this machine. */
+tilebind_status tilebind_view_predict(const char* node, tilebind_view** view);
+/* Starts the GPU drivers. */
+tilebind_status tilebind_view_live(const char* node, tilebind_view** view);
+void tilebind_view_free(tilebind_view* view);
+
+tilebind_status tilebind_get_devices(const tilebind_view* view, unsigned mask, tilebind_list** devices);
+tilebind_status tilebind_get_composite_devices(const tilebind_view* view, tilebind_list** devices);
+/* By a filter string or any other name. */
+tilebind_status tilebind_find_device(const tilebind_view* view, const char* name, tilebind_device** device);
+/* -1 for NULL. */
+int tilebind_list_size(const tilebind_list* list);
+/* NULL when out of range. */
+const tilebind_device* tilebind_list_at(const tilebind_list* list, int index);
+void tilebind_list_free(tilebind_list* list);
+
+tilebind_status tilebind_device_copy(const tilebind_device* device, tilebind_device** copy);
+void tilebind_device_free(tilebind_device* device);
+/* For a NULL device these give NULL, 0 or -1. */
+const char* tilebind_device_name(const tilebind_device* device);
+/* Its backend's bit and its type's. */
+unsigned tilebind_device_mask(const tilebind_device* device);
+int tilebind_device_is_component(const tilebind_device* device);
+int tilebind_device_is_composite(const tilebind_device* device);
+/* Its index among the root devices that match; -1 if it is no root or does not match. */
+int tilebind_device_position(const tilebind_device* device, unsigned mask);
+/* Its index among the roots of its own backend and type; -1 if it is no root. */
+int64_t tilebind_device_relative_id(const tilebind_device* device);
+/* NULL for a sub-device or a composite device. */
+const char* tilebind_device_filter_string(const tilebind_device* device, int with_backend, int with_type);
+/* Empty lists where there are none. */
+tilebind_status tilebind_device_components(const tilebind_device* device, tilebind_list** components);
+tilebind_status tilebind_device_sub_devices(const tilebind_device* device, tilebind_list** sub_devices);
+/* TILEBIND_NOT_FOUND where there is none. */
+tilebind_status tilebind_device_composite(const tilebind_device* device, tilebind_device** composite);
+tilebind_status tilebind_device_parent(const tilebind_device* device, tilebind_device** parent);
+
+/* The Intel descriptors that the device supports. Starts the GPU drivers. */
+tilebind_status tilebind_device_intel_info(const tilebind_device* device, tilebind_info** info);
+int tilebind_info_size(const tilebind_info* info);
+/* NULL when out of range. */
+const char* tilebind_info_key(const tilebind_info* info, int index);
+/* NULL for a descriptor that the device lacks. */
+const char* tilebind_info_text(const tilebind_info* info, const char* key);
+const char* tilebind_info_unit(const tilebind_info* info, const char* key);
+tilebind_status tilebind_info_number(const tilebind_info* info, const char* key, int64_t* number);
+void tilebind_info_free(tilebind_info* info);
+
+/* Device count, set device and get device. */
+tilebind_status tilebind_choice_create(const tilebind_view* view, int scaling, tilebind_choice** choice);
+int tilebind_choice_count(const tilebind_choice* choice);
+tilebind_status tilebind_choice_set(tilebind_choice* choice, int index);
+tilebind_status tilebind_choice_get(const tilebind_choice* choice, int* index);
+tilebind_status tilebind_choice_device(const tilebind_choice* choice, tilebind_device** device);
+void tilebind_choice_free(tilebind_choice* choice);
+
+tilebind_status tilebind_request_create(tilebind_request** request);
+/* As on the command line, without dashes: ("per", "card"), ("smt", "true"). */
+tilebind_status tilebind_request_set(tilebind_request* request, const char* option, const char* value);
+void tilebind_request_free(tilebind_request* request);
+
+/* A NULL request is the default one. */
+tilebind_status tilebind_plan_create(const char* node, const tilebind_request* request, int ranks,
+                                     tilebind_plan** plan);
+/* Binds this process and gives a plan that holds its share alone. With -1 for `rank` or `ranks` the launcher tells. */
+tilebind_status tilebind_bind(const char* node, const tilebind_request* request, int rank, int ranks,
+                              tilebind_plan** plan);
+int tilebind_plan_size(const tilebind_plan* plan);
+/* NULL when out of range. */
+const tilebind_share* tilebind_plan_share(const tilebind_plan* plan, int index);
+const char* tilebind_plan_note(const tilebind_plan* plan, int index);
+void tilebind_plan_free(tilebind_plan* plan);
+
+int tilebind_share_rank(const tilebind_share* share);
+/* Comma-separated lists; empty where the share has none. */
+const char* tilebind_share_devices(const tilebind_share* share);
+const char* tilebind_share_cpus(const tilebind_share* share);
+const char* tilebind_share_memory(const tilebind_share* share);
+const char* tilebind_share_nic(const tilebind_share* share);
+/* "NAME=value"; NULL past the last. */
+const char* tilebind_share_variable(const tilebind_share* share, int index);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
+
+#endif

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tilebind {
+
+/// Variables to set, in the order in which they are shown.
+using Variables = std::vector<std::pair<std::string, std::string>>;
+
+/// Environment variables as a value, so that every rule can be asked about any environment.
+class Environment {
+  public:
+    using Map = std::map<std::string, std::string, std::less<>>;
+
+    Environment() = default;
+    Environment(std::initializer_list<Map::value_type> variables) : variables_(variables) {}
+    /// From a null-terminated array of "NAME=value".
+    explicit Environment(const char* const* entries);
+    /// A copy of this process's environment.
+    static Environment current();
+
+    [[nodiscard]] std::optional<std::string_view> get(std::string_view name) const;
+    [[nodiscard]] bool has(std::string_view name) const { return variables_.contains(name); }
+    void set(const std::string& name, std::string value) { variables_[name] = std::move(value); }
+    void unset(const std::string& name) { variables_.erase(name); }
+    [[nodiscard]] Environment with(const Variables& changes) const;
+    [[nodiscard]] const Map& all() const { return variables_; }
+
+  private:
+    Map variables_;
+};
+
+}  // namespace tilebind

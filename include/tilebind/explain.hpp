@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tilebind/view.hpp"
+
+namespace tilebind {
+
+struct Effect {
+    std::string variable;
+    std::string value;
+    std::string effect;
+};
+
+struct Explanation {
+    std::vector<Effect> variables;  ///< Each GPU variable that is set.
+    std::vector<Finding> findings;
+};
+
+Explanation explain(const Node& node, const Environment& environment);
+
+}  // namespace tilebind

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "tilebind/inventory.hpp"
+
+// Everything here starts GPU drivers, which then keep the masks that this process has. So bind first, and pass this
+// process's own environment. A runtime that is not installed gives an `unavailable` error.
+namespace tilebind {
+
+/// From SYCL if its module loads, and from the drivers for the backends that SYCL does not show.
+LiveView live_view(const Node& node, const Environment& environment);
+/// From SYCL alone.
+LiveView sycl_view(const Node& node, const Environment& environment);
+/// From Level Zero, CUDA and HIP themselves, which ignore ONEAPI_DEVICE_SELECTOR.
+LiveView driver_view(const Node& node, const Environment& environment);
+
+struct Platform {
+    std::string name;
+    std::string vendor;
+    std::string version;
+    Backend backend = Backend::level_zero;
+};
+
+/// Indexed by `Device::platform`.
+std::vector<Platform> sycl_platforms(const Environment& environment);
+
+using Value = std::variant<bool, std::int64_t, std::string, std::vector<std::int64_t>, std::vector<std::string>>;
+
+// These take devices that came from SYCL.
+/// An information property or a "has_aspect_" flag, by dpctl's name for it. Empty if the device lacks it.
+std::optional<Value> sycl_property(const Device& device, std::string_view name);
+std::vector<Device> partition_equally(const Device& device, std::int64_t compute_units);
+std::vector<Device> partition_by_counts(const Device& device, const std::vector<std::int64_t>& compute_units);
+/// The domain is "numa", "L1_cache" to "L4_cache", "next_partitionable" or "not_applicable".
+std::vector<Device> partition_by_affinity(const Device& device, std::string_view domain);
+bool can_access_peer(const Device& device, const Device& peer, bool atomics = false);
+void set_peer_access(const Device& device, const Device& peer, bool enabled);
+
+/// One descriptor of sycl_ext_intel_device_info.
+struct IntelDescriptor {
+    std::string_view key;
+    std::string_view unit;
+    bool in_dpctl = false;
+};
+
+struct IntelValue {
+    const IntelDescriptor* descriptor = nullptr;
+    Value value;
+
+    [[nodiscard]] std::string text() const;
+};
+
+std::vector<IntelDescriptor> intel_descriptors();
+/// Those that the device supports. Level Zero and Sysman answer for GPUs, SYCL for other devices.
+std::vector<IntelValue> intel_device_info(const Node& node, const Environment& environment, const Device& device);
+
+struct DeviceInfo {
+    std::string name;
+    Vendor vendor = Vendor::intel;
+    std::string model;
+    std::string uuid;
+    std::string pci;
+    std::optional<std::uint64_t> memory_bytes;
+    std::vector<IntelValue> intel;
+    std::vector<std::string> notes;
+};
+
+/// An Intel device must be one that the environment shows.
+DeviceInfo device_info(const Node& node, const Environment& environment, DeviceId device);
+
+/// Adds the UUIDs, Xe Links and NVLinks that only the drivers know. Needs an environment without masks.
+Node with_driver_facts(Node node, const Environment& environment);
+
+}  // namespace tilebind

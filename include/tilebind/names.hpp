@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tilebind/view.hpp"
+
+namespace tilebind {
+
+/// The GPU that `text` names: a tilebind name, PCI address, UUID, hwloc name, or a filter string of this view.
+DeviceId resolve(const Node& node, const View& view, std::string_view text);
+/// The device of the view that `text` names, GPU or not. Throws `not_found` for one that the view does not show.
+const Device& shown_device(const Node& node, const View& view, std::string_view text);
+/// A comma-separated list of such names, with ranges such as "gpu0-gpu2" and "0-3".
+std::vector<DeviceId> resolve_list(const Node& node, const View& view, std::string_view text);
+
+struct Name {
+    std::string scheme;  ///< "tilebind", "pci", "uuid", "hwloc" or "filter".
+    std::string text;
+};
+
+/// Every name that `resolve` turns back into this device.
+std::vector<Name> names(const Node& node, const View& view, DeviceId device);
+
+/// The variables that, added to `environment`, leave a process this device alone.
+Variables isolate(const Node& node, const Environment& environment, DeviceId device);
+
+}  // namespace tilebind

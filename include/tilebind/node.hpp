@@ -1,0 +1,151 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tilebind/bitmap.hpp"
+#include "tilebind/enum_names.hpp"
+
+namespace tilebind {
+
+enum class Vendor { intel, nvidia, amd };
+template <>
+inline constexpr auto enum_names<Vendor> = std::to_array<std::string_view>({"intel", "nvidia", "amd"});
+
+enum class PartKind { tile, partition, mig };
+template <>
+inline constexpr auto enum_names<PartKind> = std::to_array<std::string_view>({"tile", "partition", "mig"});
+
+/// Whether the job can use a device. Runtimes number only the open ones.
+enum class Access { open, denied, no_driver };
+template <>
+inline constexpr auto enum_names<Access> = std::to_array<std::string_view>({"open", "denied", "no_driver"});
+
+/// `other` is a NUMA node without CPUs that is not known to be fast: CXL, persistent or GPU memory.
+enum class MemoryKind { standard, hbm, other };
+template <>
+inline constexpr auto enum_names<MemoryKind> = std::to_array<std::string_view>({"standard", "hbm", "other"});
+
+/// In rising order of preference.
+enum class Fabric { ethernet, roce, infiniband, slingshot };
+template <>
+inline constexpr auto enum_names<Fabric> = std::to_array<std::string_view>({"ethernet", "roce", "infiniband",
+                                                                            "slingshot"});
+
+/// A physical device: a card, one of its parts, or a compute slice. It does not depend on any mask.
+struct DeviceId {
+    int card = 0;
+    int part = -1;
+    int slice = -1;
+
+    /// "gpu2", "gpu2.1" or "gpu2.1.3". A slice of a card without tiles is "gpu2.0.3".
+    [[nodiscard]] std::string name() const;
+    [[nodiscard]] DeviceId whole_card() const { return {card}; }
+    [[nodiscard]] DeviceId without_slice() const { return {card, part}; }
+    /// Whether `other` is this device or lies inside it.
+    [[nodiscard]] bool contains(DeviceId other) const;
+    auto operator<=>(const DeviceId&) const = default;
+};
+
+struct Core {
+    CpuSet cpus;
+    int socket = 0;
+    int cache = 0;  ///< Its last-level cache, numbered over the node.
+};
+
+struct Memory {
+    int id = 0;   ///< The NUMA node number.
+    CpuSet cpus;  ///< The CPUs that it is local to, also when it has none of its own.
+    MemoryKind kind = MemoryKind::standard;
+    std::uint64_t bytes = 0;
+    std::vector<int> distances;  ///< To each entry of Node::memories; empty if unknown.
+};
+
+/// What cards and their parts have in common.
+struct Identity {
+    std::string uuid;                  ///< As its runtime spells it; empty if unknown or not unique.
+    std::vector<std::string> aliases;  ///< hwloc's names.
+    Access access = Access::open;
+    int runtime_order = -1;  ///< AMD only: its place in ROCm's order, which is not the bus order.
+};
+
+struct Part : Identity {
+    PartKind kind = PartKind::tile;
+};
+
+/// One PCI function.
+struct Card : Identity {
+    Vendor vendor = Vendor::intel;
+    std::string pci;  ///< "0000:18:00.0"; empty where a sandbox hides the bus.
+    int device_id = 0;
+    std::string model;
+    std::uint64_t memory_bytes = 0;  ///< 0 if unknown.
+    bool integrated = false;
+    CpuSet cpus;              ///< Local CPUs. Cards may share them.
+    std::vector<Part> parts;  ///< Empty when the card is one device.
+
+    /// Intel Data Center GPU Max: FLAT by default, and divisible into compute slices.
+    [[nodiscard]] bool is_max_series() const;
+};
+
+struct Nic {
+    std::string name;    ///< The network interface: "hsn0".
+    std::string device;  ///< What communication libraries call it: "cxi0", "mlx5_0". Empty for plain Ethernet.
+    int port = 1;
+    Fabric fabric = Fabric::ethernet;
+    std::string pci;
+    CpuSet cpus;
+    bool up = true;
+};
+
+/// Xe Link, NVLink or XGMI.
+struct Link {
+    DeviceId from;
+    DeviceId to;
+    std::uint64_t bandwidth = 0;  ///< MB/s.
+};
+
+/// `Node::distance` within one NUMA node, as firmware tables count.
+inline constexpr int same_numa_distance = 10;
+
+struct Node {
+    std::string name;
+    bool is_model = false;         ///< Written from published facts, not read from a machine.
+    bool is_this_machine = false;  ///< Its CPUs are the ones that this process runs on.
+    std::vector<Core> cores;       ///< Neighbours in the machine are neighbours here.
+    CpuSet allowed_cpus;
+    std::vector<Memory> memories;
+    Bitmap allowed_memory;
+    std::vector<Card> cards;  ///< By ascending PCI address.
+    std::vector<Nic> nics;
+    std::vector<Link> links;
+
+    [[nodiscard]] CpuSet cpus() const;
+    [[nodiscard]] bool has(DeviceId device) const;
+    [[nodiscard]] const Card& card(DeviceId device) const;
+    [[nodiscard]] const Identity& identity(DeviceId device) const;
+    [[nodiscard]] Access access(DeviceId device) const;
+    /// The smallest devices that a mask can name: parts, and cards that have none.
+    [[nodiscard]] std::vector<DeviceId> leaves() const;
+    [[nodiscard]] std::vector<DeviceId> leaves(DeviceId device) const;
+    /// Every hardware thread of the cores that `cpus` touches.
+    [[nodiscard]] CpuSet whole_cores(const CpuSet& cpus) const;
+    [[nodiscard]] Bitmap sockets(const CpuSet& cpus) const;
+    /// The leaves of the GPUs that a job would use: the open ones, without integrated ones.
+    [[nodiscard]] std::vector<DeviceId> working_leaves() const;
+    /// Drops integrated GPUs, unless there is no other.
+    [[nodiscard]] std::vector<DeviceId> without_integrated(std::vector<DeviceId> devices) const;
+    /// 0 when the sets overlap; grows from one NUMA node to one socket to another socket.
+    [[nodiscard]] int distance(const CpuSet& from, const CpuSet& to) const;
+};
+
+/// Throws unless the node is consistent and within the limits.
+void validate(const Node& node);
+
+/// The usual spelling of a PCI address, also from "18:00.0" or "00000000:18:00.0".
+std::optional<std::string> normal_pci_address(std::string_view text);
+
+}  // namespace tilebind

@@ -1,0 +1,88 @@
+#include "base/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <system_error>
+
+#include "base/text.hpp"
+#include "tilebind/limits.hpp"
+
+namespace tilebind {
+
+Descriptor::~Descriptor() {
+    const int cause = errno;
+    if (number_ >= 0) close(number_);
+    errno = cause;
+}
+
+std::optional<std::string> read_all(const Descriptor& file) {
+    if (!file) return std::nullopt;
+    std::string text;
+    std::array<char, 4096> block{};
+    while (text.size() <= limits::file_bytes) {
+        const auto count = read(file.get(), block.data(), block.size());
+        if (count == 0) return text;
+        if (count > 0) text.append(block.data(), count);
+        if (count < 0 && errno != EINTR) return std::nullopt;
+    }
+    errno = EFBIG;
+    return std::nullopt;
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+    return read_all(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
+}
+
+bool write_all(int descriptor, std::string_view text) {
+    while (!text.empty()) {
+        const auto count = write(descriptor, text.data(), text.size());
+        if (count < 0 && errno != EINTR) return false;
+        if (count > 0) text.remove_prefix(count);
+    }
+    return true;
+}
+
+std::string read_value(const std::string& path) { return std::string(trim(read_file(path).value_or(""))); }
+
+std::string_view field(std::string_view text, std::string_view key) {
+    for (const auto line : split(text, '\n'))
+        if (line.starts_with(key)) return trim(line.substr(key.size()));
+    return {};
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+    std::vector<std::string> names;
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+    if (!folder) return names;
+    while (const dirent* entry = readdir(folder.get()))
+        if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+    std::sort(names.begin(), names.end());
+    return names;
+}
+
+std::vector<int> numbered_entries(const std::string& path, std::string_view prefix) {
+    std::vector<int> numbers;
+    for (const auto& name : list_folder(path))
+        if (name.starts_with(prefix))
+            if (const auto number = whole_number(name.substr(prefix.size()))) numbers.push_back(*number);
+    std::sort(numbers.begin(), numbers.end());
+    return numbers;
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string system_message(int error_number) { return std::generic_category().message(error_number); }
+
+std::string host_name() {
+    utsname system{};
+    uname(&system);
+    return system.nodename;
+}
+
+}  // namespace tilebind

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tilebind/enum_names.hpp"
+#include "tilebind/error.hpp"
+
+namespace tilebind {
+
+template <class... Args>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
+    throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+    fail(ErrorKind::bad_input, format, std::forward<Args>(args)...);
+}
+
+/// Keeps empty pieces; empty text has none.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::vector<std::string_view> split_nonempty(std::string_view text, char separator);
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::string upper(std::string_view text);
+std::string without(std::string_view text, std::string_view characters);
+bool all_digits(std::string_view text);
+/// The value of text that is nothing but digits of `base`, if an int holds it.
+std::optional<int> whole_number(std::string_view text, int base = 10);
+/// As C reads a number: leading spaces and a sign are taken, and whatever follows the digits is ignored.
+std::optional<long long> leading_number(std::string_view text, int base);
+/// A whole number from `least` to `most`, or an error that names `what`.
+int number_in(std::string_view text, int least, int most, std::string_view what);
+
+/// Outside text made safe for one line of a terminal.
+std::string printable(std::string_view text);
+/// A value for a message: quoted, printable, and cut if very long.
+std::string shown(std::string_view text);
+/// One word of a POSIX shell.
+std::string shell_word(std::string_view text);
+/// "1 rank", "2 ranks".
+std::string counted(std::size_t count, std::string_view noun);
+
+template <class Range, class Value>
+bool holds(const Range& range, const Value& value) {
+    return std::find(std::begin(range), std::end(range), value) != std::end(range);
+}
+
+template <class Value>
+void sort_unique(std::vector<Value>& values) {
+    std::sort(values.begin(), values.end());
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+template <class Range>
+int count_of(const Range& range) {
+    return static_cast<int>(std::size(range));
+}
+
+/// The enumerator that a user typed, in any letter case.
+template <class Enum>
+Enum choice(std::string_view text, std::string_view what) {
+    for (const auto name : enum_names<Enum>)
+        if (lower(name) == lower(trim(text))) return *enum_named<Enum>(name);
+    refuse("{} cannot be {}; use one of {}", what, shown(text), fmt::join(enum_names<Enum>, ", "));
+}
+
+}  // namespace tilebind

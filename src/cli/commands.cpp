@@ -1,0 +1,74 @@
+#include "cli/commands.hpp"
+
+namespace tilebind::cli {
+namespace {
+
+std::vector<Option> with_request(std::vector<Option> options) {
+    for (const auto& option : request_options()) options.push_back({option.name, option.argument, option.help});
+    return options;
+}
+
+}  // namespace
+
+std::vector<Option> common_options() {
+    return {{"node", "NODE",
+             "A built-in model, pvc:CxT, a snapshot or an hwloc XML file (default: TILEBIND_NODE, else this machine)"},
+            {"json", "", "Print JSON"}};
+}
+
+std::vector<Command> commands() {
+    const Option rank{"rank", "R", "This rank's number on the node (default: from the launcher)"};
+    const Option ranks{"ranks", "N", "The number of ranks on this node (default: from the launcher)", 'n'};
+    const Option draw{"draw", "", "Draw the node, also when the output is no terminal"};
+    const Option svg{"svg", "FILE", "Draw the node in this file"};
+    const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
+    return {
+        {"run", "-- PROGRAM [ARGUMENT...]", "Bind this rank and execute the program",
+         with_request({rank,
+                       ranks,
+                       {"dry-run", "", "Print this rank's share and launch nothing"},
+                       {"quiet", "", "Print no notes", 'q'}}),
+         run_command},
+        {"plan", "", "Show every rank's share of one node",
+         with_request(
+             {{"ranks", "N", "Ranks on the node (default: one for each device)", 'n'},
+              {"for", "slurm|pals|openmpi|shell", "Print the plan as that launcher's flags, or as a wrapper script"},
+              draw,
+              svg}),
+         plan_command},
+        {"ls",
+         "",
+         "List the devices that a program would see here and now",
+         {{"live", "", "Ask the real runtime"},
+          {"opencl", "cpu|gpu|cpu,gpu", "Count in these OpenCL devices, which cannot be predicted"},
+          timeout},
+         ls_command},
+        {"name", "DEVICE", "Show one device under all its names, with the variables that isolate it", {}, name_command},
+        {"info", "DEVICE", "Show a device's hardware descriptors", {timeout}, info_command},
+        {"explain", "", "Say what each GPU variable in force does, and what is wrong with it", {}, explain_command},
+        {"verify", "", "Compare the predicted GPUs with the real runtime's", {timeout}, verify_command},
+        {"report", "", "Print one line on where this rank runs, for audit", {rank, ranks}, report_command},
+        {"audit",
+         "[FILE...]",
+         "Judge a launch from its report lines, or from typed binding lists",
+         {{"cpu-bind", "LIST", "As PALS or Slurm takes it: list:, mask:, map_cpu: or mask_cpu:"},
+          {"gpu-bind", "LIST", "Likewise: list:, map_gpu: or mask_gpu:"},
+          {"depth", "N", "Each rank gets the next N CPUs", 'd'},
+          {"ranks", "N", "Ranks on the node (default: the length of the lists)", 'n'},
+          {"reserve", "LIST", "Count the cores of these CPUs as reserved"},
+          draw,
+          svg},
+         audit_command},
+        {"snapshot",
+         "",
+         "Save this node, for replay anywhere and for bug reports",
+         {{"output", "FILE", "Write here, not to standard output", 'o'},
+          {"live", "", "Add the UUIDs and links that only the drivers know"},
+          timeout},
+         snapshot_command},
+        {"manual", "", "Print the man page", {{"markdown", "", "As Markdown"}}, manual_command},
+        {"completion", "", "Print the bash completion script", {}, completion_command},
+    };
+}
+
+}  // namespace tilebind::cli

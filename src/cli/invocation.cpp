@@ -1,0 +1,51 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "tilebind/limits.hpp"
+#include "tilebind/probe.hpp"
+
+namespace tilebind::cli {
+
+std::optional<std::string> Invocation::get(std::string_view option) const {
+    const auto found = options.find(option);
+    if (found == options.end()) return std::nullopt;
+    return found->second;
+}
+
+std::optional<int> Invocation::number(std::string_view option, int least, int most) const {
+    const auto text = get(option);
+    if (!text) return std::nullopt;
+    return number_in(*text, least, most, fmt::format("--{}", option));
+}
+
+Node Invocation::node() const {
+    if (get("node") == "") refuse("--node is empty; name a node, or leave the option out for this machine");
+    return load_node(get("node").value_or(""), environment);
+}
+
+Request Invocation::request() const {
+    Request request;
+    for (const auto& option : request_options())
+        if (const auto value = get(option.name)) set_option(request, option.name, *value);
+    return request;
+}
+
+RankOverride Invocation::rank_override() const {
+    return {number("rank", 0, limits::ranks_per_node - 1), number("ranks", 1, limits::ranks_per_node)};
+}
+
+void say(std::string_view message) { write_all(STDERR_FILENO, fmt::format("tilebind: {}\n", printable(message))); }
+
+void save_file(const std::string& path, std::string_view content) {
+    constexpr mode_t as_umask_allows = 0666;
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, as_umask_allows));
+    if (!file || !write_all(file.get(), content))
+        refuse("cannot write {}: {}; choose another place", shown(path), system_message(errno));
+}
+
+}  // namespace tilebind::cli

@@ -1,0 +1,72 @@
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "show/json.hpp"
+#include "show/tables.hpp"
+
+namespace tilebind::cli {
+namespace {
+
+/// Returns only if the program cannot run.
+int replace_process(const Invocation& invocation, const Variables& changes) {
+    std::vector<std::string> assignments;
+    for (const auto& [name, value] : changes) assignments.push_back(fmt::format("{}={}", name, value));
+    std::vector<char*> variables;
+    for (char** entry = invocation.inherited_variables; *entry != nullptr; ++entry) {
+        const std::string_view text = *entry;
+        const auto replaces = [&](const auto& change) { return text.substr(0, text.find('=')) == change.first; };
+        if (std::none_of(changes.begin(), changes.end(), replaces)) variables.push_back(*entry);
+    }
+    for (auto& assignment : assignments) variables.push_back(assignment.data());
+    variables.push_back(nullptr);
+
+    execvpe(invocation.program[0], invocation.program, variables.data());
+    const int cause = errno;
+    say(fmt::format("cannot run {}: {}; check its path and permissions", shown(invocation.program[0]),
+                    system_message(cause)));
+    return cause == ENOENT ? 127 : 126;
+}
+
+/// "--cpus 0, 1 -- ./app" and "--smt true -- ./app" leave a stray word that would be taken for the program.
+void require_no_stray_word(char** program) {
+    if (program[-1] == std::string_view("--") || *program == nullptr) return;
+    for (char** word = program; *word != nullptr; ++word)
+        if (*word == std::string_view("--"))
+            refuse("{} stands before -- and is no option; quote a value that has spaces, and put the program after --",
+                   shown(*program));
+}
+
+}  // namespace
+
+Outcome run_command(const Invocation& invocation) {
+    const bool dry = invocation.has("dry-run");
+    require_no_stray_word(invocation.program);
+    if (!dry && *invocation.program == nullptr)
+        refuse("no program was given; write `tilebind run [OPTION...] -- PROGRAM`");
+    const auto request = invocation.request();
+    const auto job = this_job(invocation.environment, invocation.rank_override());
+    auto node = invocation.node();
+    // A model of the very machine that the job runs on must still keep to the job's CPUs.
+    if (!dry && !node.is_this_machine && node.allowed_cpus.intersects(job.cpus) &&
+        node.cpus().size() == sysconf(_SC_NPROCESSORS_ONLN))
+        node.is_this_machine = true;
+    const auto assignment = assign(node, invocation.environment, request, job);
+    if (!invocation.has("quiet"))
+        for (const auto& note : assignment.notes) say(note);
+    if (dry)
+        return {invocation.has("json") ? share_json(node, assignment.share) : plan_table(node, {assignment.share})};
+
+    if (!request.keep_cpus && !job.cpus.contains(assignment.share.cpus))
+        refuse(
+            "cannot bind to CPUs {}: this job has {}. --node describes another machine, so add --dry-run or "
+            "--keep-cpus",
+            assignment.share.cpus.list(), job.cpus.list());
+    apply_binding(assignment);
+    return {"", replace_process(invocation, exported_variables(assignment))};
+}
+
+}  // namespace tilebind::cli

@@ -1,0 +1,199 @@
+#include "base/text.hpp"
+#include "live/other_vendors.hpp"
+#include "live/sysman.hpp"
+#include "tilebind/live.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+/// Everything that Level Zero and Sysman say of one device.
+struct IntelFacts {
+    ze::DeviceProperties core{};
+    ze::EuCount eus{};
+    std::string pci;
+    std::vector<ze::MemoryProperties> memories;
+    std::vector<ze::MemoryBandwidth> bandwidths;
+    Telemetry telemetry;
+
+    [[nodiscard]] std::int64_t memory_bytes() const {
+        std::uint64_t total = 0;
+        for (const auto& memory : memories) total += memory.size;
+        return static_cast<std::int64_t>(total);
+    }
+
+    [[nodiscard]] std::int64_t least(std::uint32_t ze::MemoryProperties::*member) const {
+        std::int64_t value = memories.empty() ? 0 : memories.front().*member;
+        for (const auto& memory : memories) value = std::min<std::int64_t>(value, memory.*member);
+        return value;
+    }
+};
+
+using Reading = std::optional<Value>;
+
+/// The core API reports 0 for what it does not know.
+Reading unless_zero(std::int64_t number) { return number != 0 ? Reading(number) : std::nullopt; }
+
+Reading eu_count(const IntelFacts& facts) {
+    const auto& core = facts.core;
+    return unless_zero(facts.eus.total > 0 ? facts.eus.total
+                                           : core.slices * core.subslices_per_slice * core.eus_per_subslice);
+}
+
+Reading memory_bandwidth(const IntelFacts& facts) {
+    constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
+    std::int64_t most = 0;
+    for (const auto& module : facts.bandwidths)
+        if (module.unit == ze::bytes_per_nanosecond) most = std::max<std::int64_t>({most, module.read, module.write});
+    return unless_zero(most * nanoseconds_per_second);
+}
+
+Reading free_memory(const IntelFacts& facts) {
+    if (!facts.telemetry.free_memory) return std::nullopt;
+    return std::min(*facts.telemetry.free_memory, facts.memory_bytes());
+}
+
+struct DescriptorRow : IntelDescriptor {
+    Reading (*read)(const IntelFacts&);
+};
+
+using Facts = const IntelFacts&;
+constexpr std::array<DescriptorRow, 17> descriptor_rows{{
+    {{"device_id", "", true}, [](Facts f) { return unless_zero(f.core.device_id); }},
+    {{"gpu_eu_count", "", true}, eu_count},
+    {{"gpu_hw_threads_per_eu", "", true}, [](Facts f) { return unless_zero(f.core.threads_per_eu); }},
+    {{"gpu_eu_simd_width", "", true}, [](Facts f) { return unless_zero(f.core.eu_simd_width); }},
+    {{"gpu_slices", "", true}, [](Facts f) { return unless_zero(f.core.slices); }},
+    {{"gpu_subslices_per_slice", "", true}, [](Facts f) { return unless_zero(f.core.subslices_per_slice); }},
+    {{"gpu_eu_count_per_subslice", "", true}, [](Facts f) { return unless_zero(f.core.eus_per_subslice); }},
+    {{"max_mem_bandwidth", "B/s", true}, memory_bandwidth},
+    {{"free_memory", "B", true}, free_memory},
+    {{"memory_clock_rate", "MHz", true},
+     [](Facts f) { return unless_zero(f.least(&ze::MemoryProperties::clock_rate)); }},
+    {{"memory_bus_width", "bits", true},
+     [](Facts f) { return unless_zero(f.least(&ze::MemoryProperties::bus_width)); }},
+    {{"uuid", "", false}, [](Facts f) { return Reading(uuid_of(f.core)); }},
+    {{"pci_address", "", false}, [](Facts f) { return f.pci.empty() ? std::nullopt : Reading(f.pci); }},
+    {{"current_clock_throttle_reasons", "", false}, [](Facts f) { return Reading(f.telemetry.throttle_reasons); }},
+    {{"fan_speed", "%", false}, [](Facts f) { return Reading(f.telemetry.fan_speed); }},
+    {{"min_power_limit", "mW", false}, [](Facts f) { return Reading(f.telemetry.min_power_limit); }},
+    {{"max_power_limit", "mW", false}, [](Facts f) { return Reading(f.telemetry.max_power_limit); }},
+}};
+
+template <class Read>
+std::vector<IntelValue> values_by(Read read) {
+    std::vector<IntelValue> values;
+    for (const auto& row : descriptor_rows)
+        if (auto value = read(row)) values.emplace_back(IntelValue{&row, {}}).value.swap(*value);
+    return values;
+}
+
+/// A predicted device has no UUID yet, so the drivers' own view supplies it.
+IntelFacts intel_facts(const Node& node, Environment environment, Device device) {
+    if (device.id->slice >= 0)
+        refuse("Level Zero describes no slice; ask for its tile, {}", device.id->without_slice().name());
+    const LevelZero level_zero;
+    if (device.uuid.empty()) {
+        environment.unset(variable::selector);
+        const auto live = name_devices(node, environment, level_zero.roots());
+        if (const auto* found = find_device(live.view, *device.id)) device = *found;
+    }
+    auto* handle = level_zero.with_uuid(device.uuid);
+    if (handle == nullptr)
+        fail(ErrorKind::not_found,
+             "Level Zero does not show {} to this process; `tilebind verify` compares what it shows", device.name);
+
+    IntelFacts facts;
+    facts.core = level_zero.properties(handle, &facts.eus);
+    facts.pci = level_zero.pci(handle);
+    std::uint32_t modules = 0;
+    level_zero.library().require("zeDeviceGetMemoryProperties", handle, &modules,
+                                 static_cast<ze::MemoryProperties*>(nullptr));
+    facts.memories.resize(modules);
+    facts.bandwidths.resize(modules);
+    for (std::uint32_t i = 0; i < modules; ++i) facts.memories[i].next = &facts.bandwidths[i];
+    if (modules > 0)
+        level_zero.library().require("zeDeviceGetMemoryProperties", handle, &modules, facts.memories.data());
+    std::vector<int> tiles;
+    for (const auto leaf : device.leaves)
+        if (leaf.part >= 0) tiles.push_back(leaf.part);
+    facts.telemetry = read_telemetry(level_zero, handle, tiles);
+    return facts;
+}
+
+}  // namespace
+
+std::string IntelValue::text() const {
+    return std::visit(
+        [](const auto& held) {
+            if constexpr (requires { held.front().front(); } ||
+                          std::is_same_v<decltype(held), const std::vector<std::int64_t>&>)
+                return held.empty() ? std::string("none") : fmt::format("{}", fmt::join(held, ","));
+            else
+                return fmt::format("{}", held);
+        },
+        value);
+}
+
+std::vector<IntelDescriptor> intel_descriptors() { return {descriptor_rows.begin(), descriptor_rows.end()}; }
+
+std::vector<IntelValue> intel_device_info(const Node& node, const Environment& environment, const Device& device) {
+    if (device.backend == Backend::level_zero && device.id) {
+        const auto facts = intel_facts(node, environment, device);
+        return values_by([&](const DescriptorRow& row) { return row.read(facts); });
+    }
+    if (device.sycl_handle < 0) return {};
+    return values_by([&](const DescriptorRow& row) {
+        const bool applies = row.in_dpctl && (device.type == DeviceType::gpu || !row.key.starts_with("gpu_"));
+        const auto value = applies ? sycl_property(device, row.key) : std::nullopt;
+        return value ? unless_zero(std::get<std::int64_t>(*value)) : std::nullopt;
+    });
+}
+
+DeviceInfo device_info(const Node& node, const Environment& environment, DeviceId device) {
+    const auto& card = node.card(device);
+    DeviceInfo info{device.name(), card.vendor, card.model, node.identity(device).uuid, card.pci, std::nullopt, {}, {}};
+    if (card.memory_bytes > 0 && device.part < 0) info.memory_bytes = card.memory_bytes;
+    if (card.vendor == Vendor::intel) {
+        const auto facts = intel_facts(node, environment, gpu_device(device, Backend::level_zero, {}));
+        info.intel = values_by([&](const DescriptorRow& row) { return row.read(facts); });
+        info.model = facts.core.name.data();
+        info.uuid = uuid_of(facts.core);
+        info.pci = facts.pci;
+        if (facts.memory_bytes() > 0) info.memory_bytes = facts.memory_bytes();
+        if (facts.pci.empty())
+            info.notes.emplace_back("the driver gives no PCI address, so the card was matched by the prediction");
+        return info;
+    }
+    try {
+        if (card.vendor == Vendor::nvidia) read_nvml_info(node, device, info);
+    } catch (const Error& error) {
+        if (node.is_this_machine && error.kind() == ErrorKind::failed) throw;
+        info.notes.push_back(fmt::format("{}; these are the facts that the node records", error.what()));
+    }
+    return info;
+}
+
+Node with_driver_facts(Node node, const Environment& environment) {
+    if (!level_zero_cards(node, environment).empty()) {
+        const LevelZero level_zero;
+        const auto live = name_devices(node, environment, level_zero.roots());
+        for (int index = 0; index < count_of(node.cards); ++index)
+            for (int part = -1; part < count_of(node.cards[index].parts); ++part)
+                if (const auto* device = find_device(live.view, {index, part}))
+                    (part < 0 ? node.cards[index].uuid : node.cards[index].parts[part].uuid) = device->uuid;
+        for (const auto& link : read_xe_links(level_zero, node)) node.links.push_back(link);
+    }
+    for (const int card : cuda_cards(node)) {
+        DeviceInfo info;
+        read_nvml_info(node, {card}, info);
+        node.cards[card].uuid = info.uuid;
+        node.cards[card].model = info.model;
+        node.cards[card].memory_bytes = info.memory_bytes.value_or(0);
+    }
+    if (!cuda_cards(node).empty())
+        for (const auto& link : read_nvlinks(node)) node.links.push_back(link);
+    return node;
+}
+
+}  // namespace tilebind

@@ -1,0 +1,71 @@
+#include "live/level_zero.hpp"
+
+#include "base/text.hpp"
+#include "node/device_names.hpp"
+
+namespace tilebind {
+
+std::string uuid_of(const ze::DeviceProperties& properties) {
+    return fmt::format("{:02x}", fmt::join(properties.uuid, ""));
+}
+
+std::string address_at(const ze::PciPlace& place) {
+    if ((place.domain | place.bus | place.device | place.function) == 0) return "";
+    return normal_pci_address(pci_address(place.domain, place.bus, place.device, place.function)).value_or("");
+}
+
+LevelZero::LevelZero() : library_("Level Zero", {"libze_loader.so.1"}) {
+    const int status = library_.call("zeInit", ze::gpus_only);
+    // That is also its answer when no driver has a device to show.
+    if (status == ze::uninitialised) return;
+    library_.check("zeInit", status);
+    int platform = 0;
+    for (auto* driver : list("zeDriverGet")) {
+        std::uint32_t count = 0;
+        library_.require("zeDeviceGet", driver, &count, static_cast<ze::Handle*>(nullptr));
+        for (auto* device : list("zeDeviceGet", driver)) {
+            if (properties(device).type != ze::gpu_type) continue;
+            auto& root = roots_.emplace_back(describe(device, platform, true));
+            ze::Handle card = nullptr;
+            if (library_.call("zeDeviceGetRootDevice", device, &card) != 0 || card == nullptr || card == device)
+                continue;
+            auto& composite = root.composite.emplace_back(describe(card, platform, false));
+            composite.is_listed = true;
+            composite.is_composite = list("zeDeviceGetSubDevices", card).size() > 1;
+        }
+        ++platform;
+    }
+}
+
+RuntimeDevice LevelZero::describe(ze::Handle device, int platform, bool with_tiles) {
+    RuntimeDevice described;
+    described.platform = platform;
+    described.uuid = uuid_of(properties(device));
+    described.pci = pci(device);
+    handles_.emplace_back(described.uuid, device);
+    if (with_tiles && (properties(device).flags & ze::sub_device_flag) == 0)
+        for (auto* tile : list("zeDeviceGetSubDevices", device))
+            described.sub_devices.push_back(describe(tile, platform, false));
+    return described;
+}
+
+ze::Handle LevelZero::with_uuid(const std::string& uuid) const {
+    for (const auto& [own, handle] : handles_)
+        if (own == uuid) return handle;
+    return nullptr;
+}
+
+ze::DeviceProperties LevelZero::properties(ze::Handle device, void* extension) const {
+    ze::DeviceProperties result{};
+    result.next = extension;
+    library_.require("zeDeviceGetProperties", device, &result);
+    result.name.back() = '\0';
+    return result;
+}
+
+std::string LevelZero::pci(ze::Handle device) const {
+    ze::PciProperties result{};
+    return library_.call("zeDevicePciGetPropertiesExt", device, &result) == 0 ? address_at(result.place) : "";
+}
+
+}  // namespace tilebind

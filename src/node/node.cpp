@@ -1,0 +1,97 @@
+#include "tilebind/node.hpp"
+
+#include <limits>
+
+#include "base/text.hpp"
+#include "node/max_series.hpp"
+
+namespace tilebind {
+
+bool Card::is_max_series() const { return vendor == Vendor::intel && max_series_tiles(device_id) > 0; }
+
+CpuSet Node::cpus() const {
+    CpuSet all;
+    for (const auto& core : cores) all |= core.cpus;
+    return all;
+}
+
+bool Node::has(DeviceId device) const {
+    if (device.card < 0 || device.card >= count_of(cards)) return false;
+    const auto& owner = cards[device.card];
+    if (device.part >= count_of(owner.parts)) return false;
+    if (device.slice < 0) return true;
+    return owner.is_max_series() && device.slice < max_slices_per_tile && owner.parts.empty() == (device.part < 0);
+}
+
+const Card& Node::card(DeviceId device) const { return cards.at(device.card); }
+
+const Identity& Node::identity(DeviceId device) const {
+    if (device.part < 0) return card(device);
+    return card(device).parts.at(device.part);
+}
+
+Access Node::access(DeviceId device) const {
+    return card(device).access != Access::open ? card(device).access : identity(device).access;
+}
+
+std::vector<DeviceId> Node::leaves(DeviceId device) const {
+    const int parts = count_of(card(device).parts);
+    if (device.part >= 0 || parts == 0) return {device.without_slice()};
+    std::vector<DeviceId> result(parts, device);
+    for (int part = 0; part < parts; ++part) result[part].part = part;
+    return result;
+}
+
+std::vector<DeviceId> Node::leaves() const {
+    std::vector<DeviceId> result;
+    for (int index = 0; index < count_of(cards); ++index)
+        for (const auto leaf : leaves({index})) result.push_back(leaf);
+    return result;
+}
+
+std::vector<DeviceId> Node::working_leaves() const {
+    auto result = leaves();
+    std::erase_if(result, [&](DeviceId leaf) { return access(leaf) != Access::open; });
+    return without_integrated(std::move(result));
+}
+
+std::vector<DeviceId> Node::without_integrated(std::vector<DeviceId> devices) const {
+    const auto is_integrated = [&](DeviceId device) { return card(device).integrated; };
+    if (!std::all_of(devices.begin(), devices.end(), is_integrated)) std::erase_if(devices, is_integrated);
+    return devices;
+}
+
+CpuSet Node::whole_cores(const CpuSet& cpus) const {
+    CpuSet result;
+    if (cpus.empty()) return result;
+    for (const auto& core : cores)
+        if (core.cpus.intersects(cpus)) result |= core.cpus;
+    return result;
+}
+
+Bitmap Node::sockets(const CpuSet& cpus) const {
+    Bitmap result;
+    for (const auto& core : cores)
+        if (core.cpus.intersects(cpus)) result.insert(core.socket);
+    return result;
+}
+
+int Node::distance(const CpuSet& from, const CpuSet& to) const {
+    if (from.intersects(to)) return 0;
+    constexpr int furthest = 255;
+    int nearest = furthest;
+    const auto serves = [](const Memory& memory, const CpuSet& cpus) {
+        return memory.kind == MemoryKind::standard && memory.cpus.intersects(cpus);
+    };
+    for (const auto& here : memories) {
+        if (!serves(here, from)) continue;
+        for (std::size_t i = 0; i < memories.size(); ++i) {
+            if (!serves(memories[i], to)) continue;
+            if (&memories[i] == &here) nearest = std::min(nearest, same_numa_distance);
+            if (!here.distances.empty()) nearest = std::min(nearest, here.distances[i]);
+        }
+    }
+    return sockets(from).intersects(sockets(to)) ? nearest : furthest + nearest;
+}
+
+}  // namespace tilebind

@@ -1,0 +1,37 @@
+#include "plan/memory.hpp"
+
+#include <limits>
+
+#include "base/text.hpp"
+
+namespace tilebind {
+
+Bitmap nearest_memory(const Node& node, const CpuSet& cpus, MemoryPolicy policy) {
+    if (policy == MemoryPolicy::none) return {};
+    const bool fast = policy == MemoryPolicy::hbm || policy == MemoryPolicy::prefer_hbm;
+    const bool sizes_known =
+        std::any_of(node.memories.begin(), node.memories.end(), [](const Memory& one) { return one.bytes > 0; });
+    const auto serves = [&](const Memory& memory) {
+        return memory.kind == (fast ? MemoryKind::hbm : MemoryKind::standard) && (memory.bytes > 0 || !sizes_known) &&
+               node.allowed_memory.contains(memory.id);
+    };
+    Bitmap nearest;
+    for (const auto& memory : node.memories)
+        if (memory.cpus.intersects(cpus) && serves(memory)) nearest.insert(memory.id);
+    if (!nearest.empty()) return nearest;
+
+    int least = std::numeric_limits<int>::max();
+    for (const auto& memory : node.memories) {
+        if (!serves(memory)) continue;
+        const int distance = node.distance(cpus, memory.cpus);
+        if (distance < least) nearest = {};
+        least = std::min(least, distance);
+        if (distance == least) nearest.insert(memory.id);
+    }
+    if (!nearest.empty() || policy == MemoryPolicy::first_touch) return nearest;
+    if (policy == MemoryPolicy::prefer_hbm) return nearest_memory(node, cpus, MemoryPolicy::first_touch);
+    refuse("--mem {}: this job has no {} NUMA node; use --mem {}", name_of(policy),
+           fast ? "high-bandwidth" : "ordinary", fast ? "prefer-hbm or local" : "none");
+}
+
+}  // namespace tilebind

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tilebind/plan.hpp"
+
+namespace tilebind {
+
+/// The allowed NUMA nodes nearest to `cpus` of the kind that the policy wants.
+Bitmap nearest_memory(const Node& node, const CpuSet& cpus, MemoryPolicy policy);
+
+}  // namespace tilebind

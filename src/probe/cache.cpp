@@ -1,0 +1,121 @@
+#include "probe/cache.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "base/checksum.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "probe/topology.hpp"
+#include "tilebind/probe.hpp"
+
+namespace tilebind {
+namespace {
+
+/// Changes whenever hwloc's answer could. Empty when that cannot be told.
+std::optional<std::uint64_t> machine_key(const Environment& environment) {
+    for (const char* other_source : {"HWLOC_XMLFILE", "HWLOC_SYNTHETIC", "HWLOC_FSROOT", "HWLOC_CPUID_PATH"})
+        if (environment.has(other_source)) return std::nullopt;
+    const auto boot = read_value("/proc/sys/kernel/random/boot_id");
+    if (boot.empty()) return std::nullopt;
+    auto facts = fmt::format("{} {} {}", TILEBIND_VERSION, hwloc_get_api_version(), boot);
+    for (const char* file : {"cpu/online", "node/online", "node/has_memory"})
+        facts += '\n' + read_value(std::string("/sys/devices/system/") + file);
+    for (const char* folder : {"/sys/bus/pci/devices", "/sys/class/net", "/sys/class/infiniband", "/sys/class/drm"})
+        facts += fmt::format("\n{}", fmt::join(list_folder(folder), " "));
+    for (const auto& [name, value] : environment.all())
+        if (name.starts_with("HWLOC_")) facts += fmt::format("\n{}={}", name, value);
+    return checksum(facts);
+}
+
+std::optional<std::string> cache_folder(const Environment& environment) {
+    const auto chosen = environment.get("TILEBIND_CACHE").value_or("");
+    if (lower(chosen) == "off") return std::nullopt;
+    if (!chosen.empty()) return std::string(chosen);
+    const auto temporary = environment.get("TMPDIR").value_or("");
+    return fmt::format("{}/tilebind-{}", temporary.empty() ? "/tmp" : temporary, geteuid());
+}
+
+bool is_private(const Descriptor& file, mode_t type) {
+    struct stat status {};
+    return file && fstat(file.get(), &status) == 0 && (status.st_mode & S_IFMT) == type && status.st_uid == geteuid() &&
+           (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+int open_folder(const std::string& path) {
+    mkdir(path.c_str(), S_IRWXU);
+    return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+class CacheFile {
+  public:
+    CacheFile(const Descriptor& folder, std::uint64_t key)
+        : folder_(folder.get()), key_(key), name_(fmt::format("node-{:016x}", key)) {}
+
+    [[nodiscard]] std::optional<Node> read() const {
+        const Descriptor file(openat(folder_, name_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+        if (!is_private(file, S_IFREG)) return std::nullopt;
+        const auto text = read_all(file).value_or("");
+        const auto body = std::string_view(text).substr(text.find('\n') + 1);
+        if (!text.starts_with(seal(body))) return std::nullopt;
+        Node node = from_snapshot(body);
+        node.is_this_machine = true;
+        return node;
+    }
+
+    void write(const Node& node) const {
+        const auto body = to_snapshot(node, true);
+        const auto text = seal(body) + body;
+        // Writing past this limit raises a signal that would end the rank.
+        rlimit size_limit{};
+        if (getrlimit(RLIMIT_FSIZE, &size_limit) != 0 || size_limit.rlim_cur < text.size()) return;
+        const auto draft = fmt::format("{}.{}", name_, gettid());
+        const Descriptor file(
+            openat(folder_, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+        if (!file || !write_all(file.get(), text) || renameat(folder_, draft.c_str(), folder_, name_.c_str()) != 0)
+            unlinkat(folder_, draft.c_str(), 0);
+    }
+
+  private:
+    [[nodiscard]] std::string seal(std::string_view body) const {
+        return fmt::format("{:016x}\n", checksum(body, key_));
+    }
+
+    int folder_;
+    std::uint64_t key_;
+    std::string name_;
+};
+
+}  // namespace
+
+Node cached_machine_topology(const Environment& environment) {
+    const auto path = cache_folder(environment);
+    const auto key = path ? machine_key(environment) : std::nullopt;
+    if (!key) return read_machine_topology();
+    const Descriptor folder(open_folder(*path));
+    if (!is_private(folder, S_IFDIR)) return read_machine_topology();
+
+    // One rank asks hwloc while the others wait for its answer. The lock dies with its holder, and a holder that is
+    // merely stopped is not waited for long.
+    using namespace std::chrono_literals;
+    const CacheFile file(folder, *key);
+    const auto deadline = std::chrono::steady_clock::now() + 1s;
+    for (bool waiting = true;;) {
+        if (auto node = file.read()) return std::move(*node);
+        if (!waiting) break;
+        waiting = flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+                  std::chrono::steady_clock::now() < deadline;
+        if (waiting) std::this_thread::sleep_for(5ms);
+    }
+    Node node = read_machine_topology();
+    if (node.is_this_machine) file.write(node);
+    return node;
+}
+
+}  // namespace tilebind

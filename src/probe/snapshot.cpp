@@ -1,0 +1,254 @@
+// The snapshot format, which docs/formats.md describes. Keys at their default value are left out.
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "node/device_names.hpp"
+#include "tilebind/limits.hpp"
+#include "tilebind/probe.hpp"
+
+namespace tilebind {
+namespace {
+
+using Snapshot = nlohmann::ordered_json;
+constexpr std::string_view snapshot_format = "tilebind-node";
+
+// Each record lists its keys once, for both directions.
+template <class Visit>
+void keys(Memory& memory, Visit&& key) {
+    key("id", memory.id, true);
+    key("cpus", memory.cpus, true);
+    key("kind", memory.kind);
+    key("bytes", memory.bytes);
+    key("distances", memory.distances);
+}
+
+template <class Visit>
+void identity_keys(Identity& device, Visit&& key) {
+    key("uuid", device.uuid);
+    key("aliases", device.aliases);
+    key("access", device.access);
+    key("runtime_order", device.runtime_order);
+}
+
+template <class Visit>
+void keys(Part& part, Visit&& key) {
+    key("kind", part.kind);
+    identity_keys(part, key);
+}
+
+template <class Visit>
+void keys(Card& card, Visit&& key) {
+    key("vendor", card.vendor, true);
+    key("pci", card.pci);
+    key("device_id", card.device_id);
+    key("model", card.model);
+    key("memory_bytes", card.memory_bytes);
+    key("integrated", card.integrated);
+    key("cpus", card.cpus, true);
+    identity_keys(card, key);
+    key("parts", card.parts);
+}
+
+template <class Visit>
+void keys(Nic& nic, Visit&& key) {
+    key("name", nic.name, true);
+    key("device", nic.device);
+    key("port", nic.port);
+    key("fabric", nic.fabric);
+    key("pci", nic.pci);
+    key("cpus", nic.cpus, true);
+    key("up", nic.up);
+}
+
+template <class Visit>
+void keys(Link& link, Visit&& key) {
+    key("from", link.from, true);
+    key("to", link.to, true);
+    key("bandwidth", link.bandwidth);
+}
+
+/// Neighbouring cores of one cache: the nth members of all `threads` are the nth core.
+struct CoreRun {
+    int socket = 0;
+    int cache = 0;
+    std::vector<CpuSet> threads;
+};
+
+template <class Visit>
+void keys(CoreRun& run, Visit&& key) {
+    key("socket", run.socket);
+    key("cache", run.cache);
+    key("threads", run.threads, true);
+}
+
+struct StoredNode {
+    Node node;
+    std::vector<CoreRun> runs;
+};
+
+template <class Visit>
+void keys(StoredNode& stored, Visit&& key) {
+    key("name", stored.node.name);
+    key("is_model", stored.node.is_model);
+    key("cores", stored.runs, true);
+    key("allowed_cpus", stored.node.allowed_cpus, true);
+    key("memories", stored.node.memories);
+    key("allowed_memory", stored.node.allowed_memory, true);
+    key("cards", stored.node.cards);
+    key("nics", stored.node.nics);
+    key("links", stored.node.links);
+}
+
+template <class Value>
+constexpr bool is_list = false;
+template <class Value>
+constexpr bool is_list<std::vector<Value>> = true;
+
+template <class Value>
+Snapshot encode(Value& value) {
+    if constexpr (std::is_enum_v<Value>) {
+        return name_of(value);
+    } else if constexpr (std::is_same_v<Value, Bitmap>) {
+        return value.list();
+    } else if constexpr (std::is_same_v<Value, DeviceId>) {
+        return value.name();
+    } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
+        return value;
+    } else if constexpr (is_list<Value>) {
+        auto list = Snapshot::array();
+        for (auto& item : value) list.push_back(encode(item));
+        return list;
+    } else {
+        auto defaults = Snapshot::object();
+        Value blank;
+        keys(blank, [&](const char* key, auto& member, bool required = false) {
+            if (!required) defaults[key] = encode(member);
+        });
+        auto object = Snapshot::object();
+        keys(value, [&](const char* key, auto& member, bool required = false) {
+            auto encoded = encode(member);
+            if (required || encoded != defaults[key]) object[key] = std::move(encoded);
+        });
+        return object;
+    }
+}
+
+void require_type(bool matches, const Snapshot& json, std::string_view key, std::string_view expected) {
+    if (!matches) refuse("\"{}\" holds {}, not {}", key, shown(json.dump()), expected);
+}
+
+template <class Value>
+void decode(const Snapshot& json, std::string_view key, Value& value) {
+    if constexpr (std::is_same_v<Value, bool>) {
+        require_type(json.is_boolean(), json, key, "true or false");
+        value = json.get<bool>();
+    } else if constexpr (std::is_arithmetic_v<Value>) {
+        const bool fits = json.is_number_unsigned() &&
+                          json.get<std::uint64_t>() <= static_cast<std::uint64_t>(std::numeric_limits<Value>::max());
+        require_type(fits, json, key, "a whole number in range");
+        value = json.get<Value>();
+    } else if constexpr (is_list<Value>) {
+        require_type(json.is_array(), json, key, "a list");
+        constexpr std::size_t most = std::is_same_v<Value, std::vector<Link>> ? limits::assignments : limits::cpus;
+        if (json.size() > most) refuse("\"{}\" has {} entries; the limit is {}", key, json.size(), most);
+        for (const auto& item : json) decode(item, key, value.emplace_back());
+    } else if constexpr (requires { keys(value, [](const char*, auto&, bool = false) {}); }) {
+        require_type(json.is_object(), json, key, "an object");
+        keys(value, [&](const char* name, auto& member, bool required = false) {
+            const auto found = json.find(name);
+            if (found != json.end()) decode(*found, name, member);
+            if (found == json.end() && required) refuse("an entry of \"{}\" lacks \"{}\"", key, name);
+        });
+    } else {
+        require_type(json.is_string(), json, key, "text");
+        const auto& text = json.get_ref<const std::string&>();
+        require_type(!holds(text, '\0'), json, key, "plain text");
+        if constexpr (std::is_enum_v<Value>) {
+            value = choice<Value>(text, key);
+        } else if constexpr (std::is_same_v<Value, Bitmap>) {
+            value = Bitmap::parse(text, key);
+        } else if constexpr (std::is_same_v<Value, DeviceId>) {
+            const auto device = parse_device_name(text);
+            require_type(device.has_value(), json, key, "a name such as gpu0.1");
+            value = *device;
+        } else {
+            value = text;
+        }
+    }
+}
+
+std::vector<CoreRun> runs_of(const std::vector<Core>& cores) {
+    std::vector<CoreRun> runs;
+    for (const auto& core : cores) {
+        const auto cpus = core.cpus.members();
+        const auto continues = [&](const CoreRun& run) {
+            return run.socket == core.socket && run.cache == core.cache &&
+                   std::equal(cpus.begin(), cpus.end(), run.threads.begin(), run.threads.end(),
+                              [](int cpu, const CpuSet& earlier) { return cpu > earlier.last(); });
+        };
+        if (runs.empty() || !continues(runs.back()))
+            runs.push_back({core.socket, core.cache, std::vector<CpuSet>(cpus.size())});
+        for (std::size_t thread = 0; thread < cpus.size(); ++thread) runs.back().threads[thread].insert(cpus[thread]);
+    }
+    return runs;
+}
+
+std::vector<Core> cores_of(const std::vector<CoreRun>& runs) {
+    std::vector<Core> cores;
+    int total = 0;
+    for (const auto& run : runs) {
+        if (run.threads.empty()) refuse("an entry of \"cores\" has no threads");
+        const auto first = cores.size();
+        cores.resize(first + run.threads.front().size(), {{}, run.socket, run.cache});
+        for (const auto& thread : run.threads) {
+            if (thread.size() != run.threads.front().size())
+                refuse("the threads {} and {} differ in number", run.threads.front().list(), thread.list());
+            if ((total += thread.size()) > limits::cpus) refuse("it has more CPUs than the limit of {}", limits::cpus);
+            auto core = first;
+            for (const int cpu : thread.members()) cores[core++].cpus.insert(cpu);
+        }
+    }
+    return cores;
+}
+
+Snapshot parse_snapshot(std::string_view text) try {
+    // A parsed value takes some hundred times the room of its text, and a stored CPU list more.
+    constexpr int most_values = 2 * limits::assignments;
+    int values = 0;
+    return Snapshot::parse(text, [&](int depth, Snapshot::parse_event_t, Snapshot&) {
+        if (depth > limits::nesting) refuse("it nests more than {} deep", limits::nesting);
+        if (++values > most_values) refuse("it holds more than {} values", most_values);
+        return true;
+    });
+} catch (const Snapshot::exception& error) {
+    const std::string_view cause = error.what();
+    refuse("it is not valid JSON: {}", printable(cause.substr(cause.find(' ') + 1, 200)));
+}
+
+}  // namespace
+
+std::string to_snapshot(const Node& node, bool one_line) {
+    StoredNode stored{node, runs_of(node.cores)};
+    Snapshot json{{"format", snapshot_format}, {"version", snapshot_version}};
+    json.update(encode(stored));
+    return json.dump(one_line ? -1 : 2, ' ', true, Snapshot::error_handler_t::replace);
+}
+
+Node from_snapshot(std::string_view json, std::string_view what) try {
+    const auto parsed = parse_snapshot(json);
+    if (!parsed.contains("format") || parsed["format"] != snapshot_format)
+        refuse("it lacks \"format\": \"{}\"", snapshot_format);
+    const auto version = parsed.value("version", Snapshot());
+    if (version != snapshot_version)
+        refuse("its format version is {}, and this release reads version {}; a later one needs a newer tilebind",
+               shown(version.dump()), snapshot_version);
+    StoredNode stored;
+    decode(parsed, "snapshot", stored);
+    stored.node.cores = cores_of(stored.runs);
+    validate(stored.node);
+    return std::move(stored.node);
+} catch (const Error& error) {
+    fail(error.kind(), "cannot use {}: {}. `tilebind snapshot` writes a fresh one", what, error.what());
+}
+
+}  // namespace tilebind

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tilebind/audit.hpp"
+
+namespace tilebind {
+
+/// A core, device or NIC, with the ranks that use it.
+struct Cell {
+    std::string label;
+    std::vector<int> ranks;
+    int colour = -1;  ///< Its first rank's place on the node; -1 if unused.
+    int group = 0;    ///< Neighbours of one cache or card share it.
+    bool reserved = false;
+    bool faulty = false;
+};
+
+struct SocketPicture {
+    int socket = 0;
+    std::vector<Cell> cores;
+    std::vector<Cell> devices;
+    std::vector<Cell> nics;
+};
+
+struct Picture {
+    std::string title;
+    std::vector<SocketPicture> sockets;
+    std::vector<std::string> faults;
+};
+
+Picture picture_of(const Node& node, std::string title, const std::vector<Placement>& placements,
+                   const std::vector<Finding>& findings);
+/// "0-3,7"; empty without ranks.
+std::string rank_list(const Cell& cell);
+/// A light colour as 0xRRGGBB, on which black text reads well.
+unsigned rank_colour(int colour);
+
+std::string terminal_picture(const Picture& picture, bool colour);
+std::string svg_picture(const Picture& picture);
+
+}  // namespace tilebind

@@ -1,0 +1,26 @@
+#include "show/variables.hpp"
+
+#include "base/text.hpp"
+
+namespace tilebind {
+
+Variables common_variables(const std::vector<Share>& shares) {
+    auto common = shares.front().env;
+    for (const auto& share : shares) std::erase_if(common, [&](const auto& entry) { return !holds(share.env, entry); });
+    return common;
+}
+
+Variables own_variables(const Share& share, const Variables& common) {
+    auto own = share.env;
+    std::erase_if(own, [&](const auto& entry) { return holds(common, entry); });
+    return own;
+}
+
+std::string shell_assignments(const Variables& variables) {
+    std::string text;
+    for (const auto& [name, value] : variables)
+        text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, shell_word(value));
+    return text;
+}
+
+}  // namespace tilebind

@@ -1,0 +1,136 @@
+#include <cctype>
+#include <cstdint>
+
+#include "base/text.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+bool is_uuid_entry(std::string_view entry) { return entry.starts_with("GPU-") || entry.starts_with("MIG-"); }
+
+/// The hexadecimal digits that the driver compares: it skips dashes and stops after a whole UUID.
+std::optional<std::string> uuid_digits(std::string_view entry) {
+    constexpr std::size_t uuid_length = 32;
+    if (!is_uuid_entry(entry) || entry.size() == 4) return std::nullopt;
+    const auto digits = lower(without(entry.substr(4), "-")).substr(0, uuid_length);
+    if (digits.find_first_not_of("0123456789abcdef") != std::string::npos) return std::nullopt;
+    return digits;
+}
+
+std::optional<DeviceId> cuda_device_by_uuid(const Node& node, const std::vector<int>& cards, std::string_view entry) {
+    const auto digits = uuid_digits(entry);
+    std::vector<DeviceId> matches;
+    const auto consider = [&](DeviceId device) {
+        const auto& uuid = node.identity(device).uuid;
+        const auto own = uuid_digits(uuid);
+        if (uuid == entry || (digits && own && own->starts_with(*digits))) matches.push_back(device);
+    };
+    for (const int card : cards) {
+        consider({card});
+        for (int part = 0; part < count_of(node.cards[card].parts); ++part)
+            if (node.access({card, part}) == Access::open) consider({card, part});
+    }
+    if (matches.size() != 1) return std::nullopt;
+    return matches.front();
+}
+
+std::optional<DeviceId> cuda_device_by_index(const std::vector<int>& cards, std::string_view entry) {
+    const auto number = leading_number(entry, 10);
+    if (!number || static_cast<std::uint32_t>(*number) >= cards.size()) return std::nullopt;
+    return DeviceId{cards[static_cast<std::uint32_t>(*number)]};
+}
+
+std::vector<DeviceId> read_cuda_mask(const Node& node, const std::vector<int>& cards, std::string_view mask,
+                                     View& view) {
+    std::vector<DeviceId> listed;
+    bool misread = false;
+    for (const auto entry : split(mask, ',')) {
+        // The first entry decides whether the list holds UUIDs or numbers.
+        const bool by_uuid = is_uuid_entry(mask);
+        const auto device = by_uuid ? cuda_device_by_uuid(node, cards, entry) : cuda_device_by_index(cards, entry);
+        if (!device) {
+            if (entry.empty() && mask.ends_with(',') && entry.data() == mask.data() + mask.size()) break;
+            view.findings.push_back(
+                trap("mask_out_of_range", variable::cuda_mask, mask,
+                     fmt::format("ends at {}, which names no device; later entries do not count", shown(entry)),
+                     fmt::format("list numbers from 0 to {}, or UUIDs alone, separated by commas", cards.size() - 1)));
+            break;
+        }
+        if (holds(listed, *device)) {
+            view.failure = trap("mask_repeats", variable::cuda_mask, mask,
+                                fmt::format("keeps CUDA from starting: it names {} twice", device->name()),
+                                "name each device once");
+            return {};
+        }
+        if (!by_uuid && !all_digits(trim(entry)) && !std::exchange(misread, true))
+            view.findings.push_back(trap("mask_cut_short", variable::cuda_mask, mask,
+                                         fmt::format("is misread: CUDA takes {} as one number", shown(entry)),
+                                         fmt::format("set {}={}", variable::cuda_mask, intended_list(mask))));
+        listed.push_back(*device);
+    }
+    return listed;
+}
+
+/// Whether CUDA counts these cards in bus order.
+bool read_cuda_order(const Node& node, const Environment& environment, const std::vector<int>& cards, View& view) {
+    const auto order = environment.get(variable::cuda_order).value_or("FASTEST_FIRST");
+    if (order != "FASTEST_FIRST" && order != "PCI_BUS_ID")
+        view.failure = trap("order_unreadable", variable::cuda_order, order,
+                            "keeps CUDA from starting: it knows PCI_BUS_ID and FASTEST_FIRST, in upper case only",
+                            "set CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    const auto like_first = [&](int card) { return node.cards[card].device_id == node.cards[cards[0]].device_id; };
+    return order == "PCI_BUS_ID" || std::all_of(cards.begin(), cards.end(), like_first);
+}
+
+std::vector<DeviceId> open_leaves(const Node& node, const std::vector<DeviceId>& devices) {
+    std::vector<DeviceId> leaves;
+    for (const auto device : devices)
+        for (const auto leaf : node.leaves(device))
+            if (node.access(leaf) == Access::open && !holds(leaves, leaf)) leaves.push_back(leaf);
+    return leaves;
+}
+
+}  // namespace
+
+std::vector<int> cuda_cards(const Node& node) {
+    std::vector<int> cards;
+    for (int index = 0; index < count_of(node.cards); ++index)
+        if (node.cards[index].vendor == Vendor::nvidia && node.cards[index].access == Access::open)
+            cards.push_back(index);
+    return cards;
+}
+
+void show_cuda(const Node& node, const Environment& environment, View& view) {
+    const auto cards = cuda_cards(node);
+    if (cards.empty()) return;
+    std::vector<DeviceId> all;
+    all.reserve(cards.size());
+    for (const int card : cards) all.push_back({card});
+    const auto mask = environment.get(variable::cuda_mask);
+    const auto listed = mask ? read_cuda_mask(node, cards, *mask, view) : all;
+    if (mask == "")
+        view.findings.push_back(
+            trap("mask_empty", variable::cuda_mask, "", "hides every NVIDIA GPU", "unset it to see them all"));
+
+    if (!read_cuda_order(node, environment, cards, view) && !listed.empty() && !is_uuid_entry(mask.value_or(""))) {
+        view.order_known = false;
+        view.devices_known = view.devices_known && listed.size() == cards.size();
+        view.findings.push_back(
+            {"order_unknown",
+             "the NVIDIA cards differ and CUDA numbers them fastest first, so their order is unknown; "
+             "the bus order is shown",
+             "set CUDA_DEVICE_ORDER=PCI_BUS_ID, or list UUIDs in CUDA_VISIBLE_DEVICES", variable::cuda_order});
+    }
+
+    auto leaves = open_leaves(node, listed);
+    hide_rest(view, open_leaves(node, all), leaves, variable::cuda_mask);
+    const auto instance = std::find_if(leaves.begin(), leaves.end(), [](DeviceId leaf) { return leaf.part >= 0; });
+    if (instance != leaves.end()) {
+        hide_rest(view, leaves, {*instance}, one_mig_instance);
+        leaves = {DeviceId(*instance)};
+    }
+    for (const auto leaf : leaves) view.devices.push_back(gpu_device(leaf, Backend::cuda, {leaf}));
+}
+
+}  // namespace tilebind

@@ -1,0 +1,207 @@
+// Joins what a runtime says of its devices to the node's names.
+#include "tilebind/inventory.hpp"
+
+#include <map>
+
+#include "base/text.hpp"
+#include "node/device_names.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+constexpr std::size_t card_digits = 30;  // The last byte of an Intel UUID is 0 for a card, else the tile plus 1.
+
+Vendor vendor_of(Backend backend) {
+    return backend == Backend::cuda ? Vendor::nvidia : backend == Backend::hip ? Vendor::amd : Vendor::intel;
+}
+
+class Namer {
+  public:
+    Namer(Node node, const Environment& environment)
+        : live_{std::move(node), {}},
+          predicted_(view(live_.node, environment)),
+          combined_(chosen_hierarchy(environment) == Hierarchy::combined) {
+        live_.view.hierarchy = predicted_.hierarchy ? predicted_.hierarchy : chosen_hierarchy(environment);
+    }
+
+    LiveView name(const std::vector<RuntimeDevice>& roots) {
+        auto& seen = live_.view;
+        std::map<DeviceType, int> others;
+        for (const auto& root : roots) {
+            auto device = root.type == DeviceType::gpu ? named_gpu(root, locate(root)) : described(root);
+            if (!device.id) device.name = fmt::format("{}{}", name_of(root.type), others[root.type]++);
+            device.position = count_of(seen.devices);
+            // DPC++ also calls tiles components under COMPOSITE, against the specification.
+            device.is_component = combined_ && device.id && !root.composite.empty();
+            if (device.is_component) add_to_composite(root.composite.front(), *device.id);
+            if (!seen.hierarchy && device.id && device.id->part >= 0 && root.backend == Backend::level_zero)
+                seen.hierarchy = Hierarchy::flat;
+            seen.devices.push_back(std::move(device));
+        }
+        const auto visible = visible_leaves(seen);
+        std::copy_if(predicted_.hidden.begin(), predicted_.hidden.end(), std::back_inserter(seen.hidden),
+                     [&](const Hidden& hidden) { return !holds(visible, hidden.id); });
+        seen.findings = predicted_.findings;
+        std::erase_if(seen.findings, [](const Finding& finding) { return finding.kind == "order_unknown"; });
+        return std::move(live_);
+    }
+
+  private:
+    static Device described(const RuntimeDevice& raw) {
+        Device device;
+        device.backend = raw.backend;
+        device.type = raw.type;
+        device.platform = raw.platform;
+        device.sycl_handle = raw.sycl_handle;
+        device.uuid = raw.uuid;
+        return device;
+    }
+
+    Device named_gpu(const RuntimeDevice& raw, DeviceId id) {
+        auto device = described(raw);
+        device.id = id;
+        device.name = id.name();
+        auto& parts = live_.node.cards[id.card].parts;
+        if (id.part >= count_of(parts)) parts.resize(std::max(id.part + 1, 2));
+        for (const auto& part : raw.sub_devices) {
+            const int index = count_of(device.sub_devices);
+            const DeviceId part_id = part.is_slice ? DeviceId{id.card, id.part, index}
+                                                   : DeviceId{id.card, tile_in_uuid(part).value_or(index)};
+            device.sub_devices.push_back(named_gpu(part, part_id));
+            if (!part.is_slice) device.leaves.push_back(part_id);
+        }
+        if (device.leaves.empty()) device.leaves = {id.without_slice()};
+        return device;
+    }
+
+    void add_to_composite(const RuntimeDevice& raw, DeviceId tile) {
+        auto& cards = raw.is_listed ? live_.view.composites : live_.view.delisted;
+        if (cards.empty() || cards.back().id != tile.whole_card()) {
+            cards.push_back(named_gpu(raw, tile.whole_card()));
+            cards.back().is_composite = raw.is_composite;
+            cards.back().leaves.clear();
+        }
+        cards.back().leaves.push_back(tile);
+    }
+
+    static std::optional<int> tile_in_uuid(const RuntimeDevice& raw) {
+        if (vendor_of(raw.backend) != Vendor::intel || raw.uuid.size() <= card_digits) return std::nullopt;
+        const int byte = whole_number(raw.uuid.substr(card_digits), 16).value_or(0);
+        constexpr int most_tiles = 8;
+        return byte > 0 && byte <= most_tiles ? std::optional(byte - 1) : std::nullopt;
+    }
+
+    void note(std::string text) {
+        if (!holds(live_.view.notes, text)) live_.view.notes.push_back(std::move(text));
+    }
+
+    [[nodiscard]] std::optional<DeviceId> by_identity(const RuntimeDevice& raw, const std::string& pci) const {
+        const auto& cards = live_.node.cards;
+        for (int index = 0; index < count_of(cards); ++index)
+            if ((!pci.empty() && cards[index].pci == pci) ||
+                (!raw.uuid.empty() && bare_uuid(cards[index].uuid) == raw.uuid))
+                return DeviceId{index};
+        // HIP gives a partition's number as the PCI function.
+        for (int index = 0; index < count_of(cards) && raw.backend == Backend::hip && !pci.empty(); ++index)
+            if (cards[index].pci == pci.substr(0, pci.size() - 1) + '0') return DeviceId{index};
+        return std::nullopt;
+    }
+
+    /// The next predicted card of the vendor that no other device has been matched with.
+    std::optional<DeviceId> by_prediction(const RuntimeDevice& raw, const std::string& pci) {
+        for (const auto& device : predicted_.devices) {
+            const auto& card = live_.node.card(*device.id);
+            const auto is_card = [&](const auto& entry) { return entry.second == device.id->card; };
+            if (card.vendor != vendor_of(raw.backend) || (!pci.empty() && !card.pci.empty()) ||
+                std::any_of(cards_.begin(), cards_.end(), is_card))
+                continue;
+            note(
+                "no PCI address joins the runtime's devices to the node's, so the cards' names come from the "
+                "prediction");
+            return device.id->whole_card();
+        }
+        return std::nullopt;
+    }
+
+    DeviceId add_card(const RuntimeDevice& raw, const std::string& pci) {
+        auto& card = live_.node.cards.emplace_back();
+        card.vendor = vendor_of(raw.backend);
+        card.pci = pci;
+        card.cpus = live_.node.cpus();
+        note("the runtime shows cards that the node does not have; they are numbered after the node's own");
+        return {count_of(live_.node.cards) - 1};
+    }
+
+    DeviceId locate(const RuntimeDevice& raw) {
+        // Drivers without an address give all zeros or all ones.
+        auto pci = normal_pci_address(raw.pci).value_or("");
+        if (pci == "0000:00:00.0") pci.clear();
+        const auto key = !pci.empty()        ? pci
+                         : !raw.uuid.empty() ? raw.uuid.substr(0, card_digits)
+                                             : std::to_string(cards_.size());
+        if (!cards_.contains(key)) {
+            auto card = by_identity(raw, pci);
+            if (!card) card = by_prediction(raw, pci);
+            cards_[key] = (card ? *card : add_card(raw, pci)).card;
+        }
+        DeviceId id{cards_[key]};
+        const bool has_tiles = std::any_of(raw.sub_devices.begin(), raw.sub_devices.end(),
+                                           [](const auto& part) { return !part.is_slice; });
+        if (has_tiles) return id;
+        if (const auto tile = tile_in_uuid(raw)) return {id.card, *tile};
+        if (raw.backend == Backend::hip && !pci.empty() && !live_.node.card(id).parts.empty())
+            return {id.card, pci.back() - '0'};
+        // A tile that is masked alone no longer says which it is, and only the mask tells.
+        auto left = visible_leaves(predicted_);
+        std::erase_if(left, [&](DeviceId leaf) { return leaf.card != id.card; });
+        return left.size() == 1 ? left.front() : id;
+    }
+
+    LiveView live_;
+    View predicted_;
+    bool combined_;
+    std::map<std::string, int> cards_;
+};
+
+std::vector<std::string> gpu_outlines(const View& view) {
+    std::vector<std::string> outlines;
+    for (const auto& device : view.devices)
+        if (device.id && device.backend != Backend::opencl)
+            outlines.push_back(fmt::format("{}{}{}", device.name,
+                                           device.leaves.size() > 1 ? " of " + joined_names(device.leaves, "+") : "",
+                                           device.is_component ? " (component)" : ""));
+    return outlines;
+}
+
+std::vector<std::string> composite_outlines(const View& view) {
+    std::vector<std::string> outlines;
+    outlines.reserve(view.composites.size());
+    for (const auto& card : view.composites)
+        outlines.push_back(fmt::format("{} of {}", card.name, joined_names(card.leaves, "+")));
+    return outlines;
+}
+
+}  // namespace
+
+LiveView name_devices(Node node, const Environment& environment, const std::vector<RuntimeDevice>& roots) {
+    return Namer(std::move(node), environment).name(roots);
+}
+
+std::vector<std::string> differences(const View& predicted, const LiveView& live) {
+    std::vector<std::string> found;
+    const auto compare = [&](std::string_view what, std::vector<std::string> expected, std::vector<std::string> real) {
+        if (!predicted.order_known) {
+            std::sort(expected.begin(), expected.end());
+            std::sort(real.begin(), real.end());
+        }
+        if (expected != real)
+            found.push_back(fmt::format("{}: predicted [{}], but the runtime shows [{}]", what,
+                                        fmt::join(expected, ", "), fmt::join(real, ", ")));
+    };
+    compare("GPUs", gpu_outlines(predicted), gpu_outlines(live.view));
+    compare("composite devices", composite_outlines(predicted), composite_outlines(live.view));
+    return found;
+}
+
+}  // namespace tilebind

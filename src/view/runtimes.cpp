@@ -1,0 +1,46 @@
+#include "view/runtimes.hpp"
+
+#include "base/text.hpp"
+#include "tilebind/limits.hpp"
+
+namespace tilebind {
+
+Device gpu_device(DeviceId id, Backend backend, std::vector<DeviceId> leaves) {
+    Device device;
+    device.name = id.name();
+    device.id = id;
+    device.backend = backend;
+    device.leaves = std::move(leaves);
+    return device;
+}
+
+void hide_rest(View& view, const std::vector<DeviceId>& all, const std::vector<DeviceId>& kept, std::string_view by) {
+    if (all == kept) return;
+    for (const auto device : all)
+        if (!holds(kept, device)) view.hidden.push_back({device, std::string(by)});
+}
+
+Finding trap(std::string kind, const char* name, std::string_view value, std::string_view message, std::string fix) {
+    return {std::move(kind), fmt::format("{}={} {}", name, shown(value), message), std::move(fix), name};
+}
+
+std::string intended_list(std::string_view typed) {
+    auto text = without(typed, "\"'[]()");
+    std::replace_if(
+        text.begin(), text.end(), [](char c) { return holds(std::string_view(" \t\r\n;:"), c); }, ',');
+    std::vector<std::string> entries;
+    for (const auto entry : split_nonempty(text, ',')) {
+        const auto ends = split(entry, '-');
+        const auto first = whole_number(ends.front());
+        const auto last = whole_number(ends.back());
+        if (ends.size() <= 2 && first && last && *last < limits::devices) {
+            for (int number = *first; number <= *last && entries.size() < limits::devices; ++number)
+                entries.push_back(std::to_string(number));
+        } else if (entry.find_first_not_of("0123456789.") == std::string_view::npos) {
+            entries.emplace_back(entry);
+        }
+    }
+    return entries.empty() ? "0" : fmt::format("{}", fmt::join(entries, ","));
+}
+
+}  // namespace tilebind

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "tilebind/view.hpp"
+
+// Each runtime's own rules. Every `show_` function adds its root devices to the view, with what it hides and why.
+namespace tilebind {
+
+namespace variable {
+inline constexpr const char* hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
+inline constexpr const char* ze_mask = "ZE_AFFINITY_MASK";
+inline constexpr const char* ze_pci_order = "ZE_ENABLE_PCI_ID_DEVICE_ORDER";
+inline constexpr const char* slices = "ZEX_NUMBER_OF_CCS";
+inline constexpr const char* selector = "ONEAPI_DEVICE_SELECTOR";
+inline constexpr const char* preload_filter = "UR_LOADER_PRELOAD_FILTER";
+inline constexpr const char* cuda_mask = "CUDA_VISIBLE_DEVICES";
+inline constexpr const char* cuda_order = "CUDA_DEVICE_ORDER";
+inline constexpr const char* rocr_mask = "ROCR_VISIBLE_DEVICES";
+inline constexpr const char* hip_mask = "HIP_VISIBLE_DEVICES";
+/// In the order in which they take effect.
+inline constexpr std::array read_by_runtimes{hierarchy, ze_pci_order, ze_mask,  slices,   cuda_order,
+                                             cuda_mask, rocr_mask,    hip_mask, selector, preload_filter};
+/// The first mask of each vendor's runtime, by `Vendor`.
+inline constexpr std::array mask_by_vendor{ze_mask, cuda_mask, rocr_mask};
+
+inline constexpr const char* assigned_devices = "TILEBIND_DEVICE";
+inline constexpr const char* assigned_indices = "TILEBIND_DEVICE_INDEX";
+inline constexpr const char* job_devices = "TILEBIND_JOB_DEVICES";
+inline constexpr const char* assigned_nic = "TILEBIND_NIC";
+}  // namespace variable
+
+/// `Hidden::by` for devices that the process may use, only not beside the one it is shown.
+inline constexpr std::string_view one_mig_instance = "CUDA's limit of one MIG instance";
+
+void show_level_zero(const Node& node, const Environment& environment, View& view);
+void show_cuda(const Node& node, const Environment& environment, View& view);
+void show_hip(const Node& node, const Environment& environment, View& view);
+
+// The orders that masks count in.
+std::vector<int> level_zero_cards(const Node& node, const Environment& environment);
+std::vector<int> cuda_cards(const Node& node);
+std::vector<DeviceId> rocm_devices(const Node& node);
+
+/// The hierarchy that the variable names, if it is spelled as the driver wants it.
+std::optional<Hierarchy> chosen_hierarchy(const Environment& environment);
+/// The compute slices per tile of each Max-series card that the mask leaves, where there is more than one.
+std::map<int, int> slices_by_card(const View& view);
+/// The leaves that a job may divide among its ranks, sorted.
+std::vector<DeviceId> granted_leaves(const View& view);
+
+Device gpu_device(DeviceId id, Backend backend, std::vector<DeviceId> leaves);
+/// Records each of `all` that is not in `kept`.
+void hide_rest(View& view, const std::vector<DeviceId>& all, const std::vector<DeviceId>& kept, std::string_view by);
+/// A finding about the value of a variable; the message continues "NAME='value' ".
+Finding trap(std::string kind, const char* name, std::string_view value, std::string_view message, std::string fix);
+/// What someone who typed "1-3", "0 1", "0;1" or "[0,1]" meant: a list with commas alone.
+std::string intended_list(std::string_view typed);
+
+}  // namespace tilebind
