@@ -8,7 +8,7 @@
 #ifndef TILEBIND_H
 #define TILEBIND_H
 
-/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+/* NOLINTBEGIN(modernize-*): this is C. */
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -138,6 +138,6 @@ const char* tilebind_share_variable(const tilebind_share* share, int index);
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*,readability-identifier-naming) */
+/* NOLINTEND(modernize-*) */
 
 #endif

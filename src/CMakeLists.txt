@@ -46,7 +46,7 @@ set_target_properties(tilebind PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION $
 
 add_executable(tilebind_cli)
 tilebind_layers(tilebind_cli show cli)
-set_source_files_properties(cli/main.cpp PROPERTIES UNITY_GROUP "")
+set_source_files_properties(cli/main.cpp PROPERTIES UNITY_GROUP main)
 target_link_libraries(tilebind_cli PRIVATE tilebind_core CLI11::CLI11)
 set_target_properties(tilebind_cli PROPERTIES OUTPUT_NAME tilebind RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_options(tilebind_cli PRIVATE LINKER:--gc-sections,--as-needed)

@@ -39,6 +39,9 @@ std::vector<Device> partition_equally(const Device& device, std::int64_t compute
 std::vector<Device> partition_by_counts(const Device& device, const std::vector<std::int64_t>& compute_units);
 /// The domain is "numa", "L1_cache" to "L4_cache", "next_partitionable" or "not_applicable".
 std::vector<Device> partition_by_affinity(const Device& device, std::string_view domain);
+/// For libraries that use the same SYCL runtime: the `sycl::device` behind a device, and the reverse for a sub-device.
+const void* native_sycl_device(const Device& device);
+Device adopt_sycl_part(const Device& parent, const void* native);
 bool can_access_peer(const Device& device, const Device& peer, bool atomics = false);
 void set_peer_access(const Device& device, const Device& peer, bool enabled);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 #include <sycl/sycl.hpp>
 #include <vector>
@@ -91,7 +92,7 @@ class SyclInventory {
 
     std::vector<sycl::device> listed_;
     std::vector<sycl::platform> platforms_;
-    std::vector<sycl::device> devices_;
+    std::deque<sycl::device> devices_;  // Their addresses are handed out.
     std::vector<RuntimeDevice> roots_;
 };
 

@@ -185,13 +185,18 @@ class NodeAudit {
             return;
         }
         std::map<DeviceId, std::vector<const Placement*>> users;
-        for (const auto leaf : pool()) users[leaf];
+        const auto meant = pool();
+        for (const auto leaf : meant) users[leaf];
         std::vector<DeviceId> maybe_used;
         int undecided = 0;
         for (std::size_t i = 0; i < ranks_.size(); ++i) {
             undecided += uses_[i].undecided ? 1 : 0;
+            // Ranks on different slices of a tile share nothing.
+            const bool sliced = !ranks_[i].assigned.empty() && ranks_[i].assigned.front().slice >= 0;
+            for (const auto slice : sliced ? ranks_[i].assigned : std::vector<DeviceId>{})
+                users[slice].push_back(&ranks_[i]);
             for (const auto leaf : uses_[i].leaves)
-                if (!uses_[i].undecided)
+                if (!uses_[i].undecided && !sliced)
                     users[leaf].push_back(&ranks_[i]);
                 else if (!holds(maybe_used, leaf))
                     maybe_used.push_back(leaf);
@@ -225,9 +230,9 @@ class NodeAudit {
                                  "start a rank for each device, or give ranks more with `tilebind run --per card` or "
                                  "--gpus-per-rank");
             }).devices = idle;
-        if (const auto all = node_.working_leaves().size(); users.size() < all)
+        if (const auto all = node_.working_leaves().size(); meant.size() < all)
             verdict_.notes.push_back(
-                fmt::format("the job's plan uses {} of the node's {}", users.size(), counted(all, "device")));
+                fmt::format("the job's plan uses {} of the node's {}", meant.size(), counted(all, "device")));
     }
 
     void check_peers() {

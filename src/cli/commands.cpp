@@ -21,6 +21,7 @@ std::vector<Command> commands() {
     const Option ranks{"ranks", "N", "The number of ranks on this node (default: from the launcher)", 'n'};
     const Option draw{"draw", "", "Draw the node, also when the output is no terminal"};
     const Option svg{"svg", "FILE", "Draw the node in this file"};
+    const Option opencl{"opencl", "cpu|gpu|cpu,gpu", "Count in these OpenCL devices, which cannot be predicted"};
     const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
     return {
         {"run", "-- PROGRAM [ARGUMENT...]", "Bind this rank and execute the program",
@@ -39,11 +40,13 @@ std::vector<Command> commands() {
         {"ls",
          "",
          "List the devices that a program would see here and now",
-         {{"live", "", "Ask the real runtime"},
-          {"opencl", "cpu|gpu|cpu,gpu", "Count in these OpenCL devices, which cannot be predicted"},
-          timeout},
+         {{"live", "", "Ask the real runtime"}, opencl, timeout},
          ls_command},
-        {"name", "DEVICE", "Show one device under all its names, with the variables that isolate it", {}, name_command},
+        {"name",
+         "DEVICE",
+         "Show one device under all its names, with the variables that isolate it",
+         {opencl},
+         name_command},
         {"info", "DEVICE", "Show a device's hardware descriptors", {timeout}, info_command},
         {"explain", "", "Say what each GPU variable in force does, and what is wrong with it", {}, explain_command},
         {"verify", "", "Compare the predicted GPUs with the real runtime's", {timeout}, verify_command},

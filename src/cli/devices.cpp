@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
+#include "tilebind/filter.hpp"
 #include "tilebind/probe.hpp"
 #include "view/runtimes.hpp"
 
@@ -20,6 +21,13 @@ OpenClDevices assumed_opencl(const Invocation& invocation) {
         (trim(kind) == "cpu" ? opencl.cpu : opencl.intel_gpus) = true;
     }
     return opencl;
+}
+
+const Device* non_gpu_named(const View& seen, std::string_view text) try {
+    const auto& device = shown_device({}, seen, text);
+    return device.id ? nullptr : &device;
+} catch (const Error&) {
+    return nullptr;
 }
 
 Outcome listing(const Invocation& invocation, const Node& node, const View& seen) {
@@ -63,8 +71,12 @@ Outcome ls_command(const Invocation& invocation) {
 
 Outcome name_command(const Invocation& invocation) {
     const auto node = invocation.node();
-    const auto seen = view(node, invocation.environment);
-    const auto device = resolve(node, seen, invocation.operands.front());
+    const auto seen = view(node, invocation.environment, assumed_opencl(invocation));
+    const auto& text = invocation.operands.front();
+    if (const auto* other = non_gpu_named(seen, text))
+        return {invocation.has("json") ? device_json(node, seen, *other)
+                                       : fmt::format("{}  {}\n", other->name, *filter_string(seen, *other))};
+    const auto device = resolve(node, seen, text);
     Variables isolating;
     try {
         isolating = isolate(node, invocation.environment, device);

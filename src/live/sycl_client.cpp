@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "base/text.hpp"
 #include "live/library.hpp"
 #include "live/sycl_protocol.hpp"
@@ -32,24 +34,23 @@ int sycl_handle_of(const Device& device) {
     return device.sycl_handle;
 }
 
-/// Tiles and slices keep the names that they have in the view; other parts are numbered below their parent.
+/// Tiles and slices keep the names that they have in the view; other parts are labelled below their parent.
+Device part_with_handle(const Device& parent, int handle, std::string_view label) {
+    for (const auto& known : parent.sub_devices)
+        if (known.sycl_handle == handle) return known;
+    Device part;
+    part.name = fmt::format("{}.{}", parent.name, label);
+    part.backend = parent.backend;
+    part.type = parent.type;
+    part.platform = parent.platform;
+    part.sycl_handle = handle;
+    return part;
+}
+
 std::vector<Device> partition(const Device& device, const Message& how) {
     std::vector<Device> parts;
-    for (const int handle : ask_sycl({{"ask", "partition"}, {"device", sycl_handle_of(device)}, {"how", how}})) {
-        const auto known = std::find_if(device.sub_devices.begin(), device.sub_devices.end(),
-                                        [&](const Device& part) { return part.sycl_handle == handle; });
-        if (known != device.sub_devices.end()) {
-            parts.push_back(*known);
-            continue;
-        }
-        Device part;
-        part.name = fmt::format("{}.{}", device.name, parts.size());
-        part.backend = device.backend;
-        part.type = device.type;
-        part.platform = device.platform;
-        part.sycl_handle = handle;
-        parts.push_back(std::move(part));
-    }
+    for (const int handle : ask_sycl({{"ask", "partition"}, {"device", sycl_handle_of(device)}, {"how", how}}))
+        parts.push_back(part_with_handle(device, handle, std::to_string(parts.size())));
     return parts;
 }
 
@@ -84,6 +85,16 @@ std::vector<Device> partition_by_counts(const Device& device, const std::vector<
 }
 std::vector<Device> partition_by_affinity(const Device& device, std::string_view domain) {
     return partition(device, domain);
+}
+
+const void* native_sycl_device(const Device& device) {
+    return std::bit_cast<const void*>(
+        ask_sycl({{"ask", "address"}, {"device", sycl_handle_of(device)}}).get<std::uintptr_t>());
+}
+
+Device adopt_sycl_part(const Device& parent, const void* native) {
+    return part_with_handle(parent, ask_sycl({{"ask", "adopt"}, {"address", std::bit_cast<std::uintptr_t>(native)}}),
+                            "part");
 }
 
 bool can_access_peer(const Device& device, const Device& peer, bool atomics) {

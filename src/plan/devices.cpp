@@ -137,9 +137,10 @@ std::vector<int> spreading_order(const Node& node, const std::vector<Bundle>& bu
     };
     // From the finest level to the coarsest, since the last pass decides first.
     interleave(order, numa_of);
-    interleave(order, [&](int i) { return bundles[i].leaves.front(); });
     interleave(order, [&](int i) { return bundles[i].leaves.front().card; });
     interleave(order, [&](int i) { return sockets[i].first(); });
+    // Every tile gives one slice before any gives a second.
+    interleave(order, [&](int i) { return bundles[i].leaves.front(); });
     std::stable_partition(order.begin(), order.end(), [&](int i) { return sockets[i].size() == 1; });
     std::stable_partition(order.begin(), order.end(), [&](int i) { return bundles[i].local.intersects(usable); });
     return order;

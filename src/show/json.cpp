@@ -122,6 +122,10 @@ std::string plan_json(const Node& node, const Plan& plan) { return dumped(plan_o
 std::string share_json(const Node& node, const Share& share) { return dumped(share_object(node, share)); }
 std::string view_json(const Node& node, const View& view) { return dumped(view_object(node, view)); }
 
+std::string device_json(const Node& node, const View& view, const Device& device) {
+    return dumped(device_object(node, view, device));
+}
+
 std::string export_json(const Node& node, const Plan& plan, std::string_view launcher, const std::string& text) {
     auto json = plan_object(node, plan);
     json["for"] = launcher;

@@ -7,7 +7,12 @@ namespace {
 
 std::string xml_text(const std::string& text) {
     std::string escaped;
-    for (const char c : valid_utf8(printable(text)))
+    auto valid = valid_utf8(printable(text));
+    // XML forbids these two, though they are valid UTF-8.
+    for (const char* forbidden : {"\uFFFE", "\uFFFF"})
+        for (auto at = valid.find(forbidden); at != std::string::npos; at = valid.find(forbidden, at))
+            valid.replace(at, 3, "\uFFFD");
+    for (const char c : valid)
         escaped += holds(std::string_view("<>&\"'"), c) ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
     return escaped;
 }

@@ -1,4 +1,5 @@
 // The one file that is built against SYCL: answers the requests of live/sycl_client.cpp.
+#include <bit>
 #include <map>
 #include <mutex>
 #include <stdexcept>
@@ -166,6 +167,10 @@ Json answer(const Json& request) {
     const std::string ask = request.at("ask");
     if (ask == "devices") return inventory->roots();
     if (ask == "platforms") return describe_platforms(*inventory);
+
+    if (ask == "adopt")
+        return inventory->keep(*std::bit_cast<const sycl::device*>(request.at("address").get<std::uintptr_t>()));
+    if (ask == "address") return std::bit_cast<std::uintptr_t>(&inventory->device(request.at("device")));
 
     auto device = inventory->device(request.at("device"));
     if (ask == "property") {

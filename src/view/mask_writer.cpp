@@ -70,6 +70,8 @@ void MaskWriter::write_level_zero(const std::vector<DeviceId>& leaves, Variables
     const auto flat_number = [&](DeviceId leaf) { return first_tile_[leaf.card] + std::max(leaf.part, 0); };
     auto tiles = leaves;
     std::sort(tiles.begin(), tiles.end(), [&](DeviceId a, DeviceId b) { return flat_number(a) < flat_number(b); });
+    // Several slices of one tile name it once.
+    tiles.erase(std::unique(tiles.begin(), tiles.end()), tiles.end());
     std::string mask;
     std::vector<int> cards;
     for (const auto tile : tiles) {

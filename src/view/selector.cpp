@@ -71,7 +71,7 @@ Finding backend_dropped(const Environment& environment, Backend backend, const s
     return trap(
         "selector_drops_backend", variable::selector, *environment.get(variable::selector),
         fmt::format("removes every {} device: the runtime's loader drops the whole backend for a discard term that "
-                    "names one of its devices, or for a space",
+                    "names one of its devices, for a space before a number, and for a type in upper case",
                     name_of(backend)),
         fmt::format("list the devices to keep, as in {}={}:{}, or set {}=0", variable::selector, name_of(backend),
                     fmt::join(meant, ","), variable::preload_filter));

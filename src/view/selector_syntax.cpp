@@ -91,7 +91,7 @@ class SelectorParser {
     std::vector<SelectorTarget> targets_;
 };
 
-/// What the loader makes of a term: any number counts as every device of the backend.
+/// What the loader makes of a term: any number counts as every device of the backend, and letter case matters.
 struct LoaderTerm {
     std::string_view backend;
     bool discards = false;
@@ -101,21 +101,21 @@ struct LoaderTerm {
 /// Empty when the loader gives up on the selector and loads everything.
 std::vector<LoaderTerm> loader_terms(std::string_view selector) {
     std::vector<LoaderTerm> terms;
-    std::set<std::string_view> keys;
     if (selector.ends_with(';')) selector.remove_suffix(1);
     for (const auto text : split(selector, ';')) {
         const auto key = text.substr(0, text.find(':'));
-        if (key.empty() || key == text || !keys.insert(key).second) return {};
+        if (key == text) return {};
         LoaderTerm term{key.substr(key.starts_with('!') ? 1 : 0), key.starts_with('!'), {}};
+        if (term.backend != "*" && term.backend != "native_cpu" && !enum_named<Backend>(term.backend)) return {};
         auto devices = split(text.substr(key.size() + 1), ',');
         if (devices.size() > 1 && devices.back().empty()) devices.pop_back();
         for (const auto device : devices) {
             if (device.empty()) return {};
             if (device.front() == '*' || std::isdigit(static_cast<unsigned char>(device.front())) != 0)
                 term.types = {DeviceType::gpu, DeviceType::cpu, DeviceType::accelerator};
-            if (const auto type = selector_type(lower(device))) term.types.insert(*type);
+            if (const auto type = selector_type(device)) term.types.insert(*type);
         }
-        if (term.backend == "*" || enum_named<Backend>(term.backend)) terms.push_back(std::move(term));
+        terms.push_back(std::move(term));
     }
     return terms;
 }
@@ -125,9 +125,9 @@ std::vector<LoaderTerm> loader_terms(std::string_view selector) {
 std::vector<SelectorTarget> parse_selector(std::string_view selector) { return SelectorParser(selector).parse(); }
 
 bool backend_is_loaded(const Environment& environment, Backend backend) {
-    const auto filter = lower(environment.get(variable::preload_filter).value_or("1"));
-    if (!holds(std::array{"1", "y", "yes", "t", "true", "on"}, filter)) return true;
-    const auto offered = backend == Backend::opencl
+    const auto filter = lower(environment.get(variable::preload_filter).value_or(""));
+    if (!holds(std::array{"", "1", "y", "yes", "t", "true"}, filter)) return true;
+    const auto offered = backend <= Backend::opencl
                              ? std::set{DeviceType::gpu, DeviceType::cpu, DeviceType::accelerator}
                              : std::set{DeviceType::gpu};
     bool any_accepting = false;

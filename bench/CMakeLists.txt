@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+if(NOT TILEBIND_SANITIZE)
+  add_executable(plan_bench plan_bench.cpp)
+  target_link_libraries(plan_bench PRIVATE tilebind::tilebind benchmark::benchmark)
+endif()

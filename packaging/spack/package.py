@@ -1,0 +1,33 @@
+from spack.package import *
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+
+
+class Tilebind(CMakePackage):
+    """Binds each rank to its GPU tile, with the nearest cores, memory and NIC.
+
+    There is no public source archive, so build a checkout: `spack dev-build tilebind@0.1.0`.
+    """
+
+    has_code = False
+    license("Apache-2.0")
+
+    version("0.1.0")
+
+    variant("sycl", default=False, description="Build the module that asks the SYCL runtime")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    depends_on("cmake@3.25:", type="build")
+    depends_on("pkgconfig", type="build")
+    depends_on("cli11@2.1:", type="build")
+    depends_on("fmt@9:", type="build")
+    depends_on("nlohmann-json@3.11:", type="build")
+    depends_on("hwloc@2.9:2")
+    depends_on("intel-oneapi-compilers@2025.3:", when="+sycl")
+    conflicts("%gcc@:11", msg="tilebind needs C++20")
+
+    def cmake_args(self) -> list[str]:
+        arguments = [self.define_from_variant("TILEBIND_SYCL", "sycl")]
+        if self.spec.satisfies("+sycl"):
+            arguments.append(self.define("DPCPP_ROOT", self["intel-oneapi-compilers"].component_prefix))
+        return arguments

@@ -1,0 +1,16 @@
+find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+nanobind_add_module(tilebind_python NB_STATIC NB_SUPPRESS_WARNINGS core.cpp)
+target_link_libraries(tilebind_python PRIVATE tilebind_core tilebind_internal)
+set_target_properties(tilebind_python PROPERTIES OUTPUT_NAME _core)
+add_dependencies(tilebind_python tilebind_cli)
+
+set_target_properties(tilebind_python tilebind_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS tilebind_python LIBRARY DESTINATION tilebind)
+# The command itself, not a script that would start Python in front of every rank.
+install(TARGETS tilebind_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+if(TARGET tilebind_sycl)
+  add_dependencies(tilebind_python tilebind_sycl)
+  install(TARGETS tilebind_sycl LIBRARY DESTINATION tilebind)
+  install(TARGETS tilebind_sycl LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/${CMAKE_INSTALL_LIBDIR})
+endif()

@@ -1,0 +1,103 @@
+"""Finds a node's GPUs down to their tiles, predicts what a program will see, and binds each rank to its share."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Union
+
+from . import _core
+from ._core import Card, Device, Finding, Node, Plan, Share, View
+from ._errors import BadInput, Error, Failed, NotFound, Unavailable
+
+__all__ = [
+    "BadInput",
+    "BindingWarning",
+    "Card",
+    "Device",
+    "Error",
+    "Failed",
+    "Finding",
+    "Node",
+    "NotFound",
+    "Plan",
+    "Share",
+    "Unavailable",
+    "View",
+    "bind",
+    "explain",
+    "info",
+    "live_view",
+    "load_node",
+    "plan",
+    "view",
+]
+__version__ = _core.version
+
+Source = Union[str, "os.PathLike[str]", None]
+OptionValue = Union[str, int, bool, Iterable[Union[str, int]], None]
+
+
+class BindingWarning(UserWarning):
+    """A note from `bind`, such as that the node has no GPU."""
+
+
+def _node_of(node: Node | Source) -> Node:
+    return node if isinstance(node, Node) else load_node(node)
+
+
+def _copy_of(env: Mapping[str, str] | None) -> dict[str, str] | None:
+    return None if env is None else dict(env)
+
+
+def _as_options(request: Mapping[str, OptionValue]) -> dict[str, str]:
+    return {
+        name.replace("_", "-"): str(value) if isinstance(value, (str, int, float)) else ",".join(map(str, value))
+        for name, value in request.items()
+        if value is not None
+    }
+
+
+def load_node(source: Source = None) -> Node:
+    """A built-in model, "pvc:CxT", a snapshot or an hwloc XML file; by default TILEBIND_NODE or this machine."""
+    return _core.load_node(os.fspath(source or ""))
+
+
+def view(node: Node | Source = None, env: Mapping[str, str] | None = None) -> View:
+    """What a process with this environment, by default this one, would see. Starts no driver."""
+    return _core.predict(_node_of(node), _copy_of(env))
+
+
+def live_view(node: Node | Source = None) -> View:
+    """What the real runtimes show this process. Starts the drivers, so `bind` first."""
+    return _core.ask(_node_of(node), False)
+
+
+def explain(node: Node | Source = None, env: Mapping[str, str] | None = None) -> list[Finding]:
+    """What is wrong with the environment's GPU variables."""
+    return _core.explain(_node_of(node), _copy_of(env))
+
+
+def info(device: str, node: Node | Source = None) -> dict[str, Any]:
+    """The hardware descriptors of a device, as `tilebind info --json` gives them. Starts the drivers."""
+    return _core.info(_node_of(node), device)
+
+
+def plan(
+    ranks: int | None = None, node: Node | Source = None, env: Mapping[str, str] | None = None, **request: OptionValue
+) -> Plan:
+    """Every rank's share of a node. The request takes the command line's options: per="card", reserve=[0, 52]."""
+    return _core.plan(_node_of(node), _copy_of(env), None if ranks is None else str(ranks), _as_options(request))
+
+
+def bind(*, node: Source = None, rank: int | None = None, ranks: int | None = None, **request: OptionValue) -> Share:
+    """Binds this process as `tilebind run` would. Call it before importing torch or mpi4py.
+
+    Raises Failed if a GPU runtime has read its mask already.
+    """
+    share, variables, notes = _core.bind(os.fspath(node or ""), rank, ranks, _as_options(request))
+    os.environ.update(variables)  # Python keeps a copy of its own.
+    for note in notes:
+        warnings.warn(note, BindingWarning, stacklevel=2)
+    return share

@@ -1,0 +1,50 @@
+"""Run by test_tilebind.py, in a process that imports the built package."""
+
+import os
+
+import pytest
+import tilebind
+
+
+def test_nodes(tmp_path):
+    node = tilebind.load_node("frontier")
+    assert (node.is_model, len(node.cards), node.devices[7], node.cards[4].cpus[:2]) == (True, 8, "gpu7", [0, 1])
+    (tmp_path / "node").write_text(node.snapshot())
+    assert tilebind.load_node(tmp_path / "node").cpus == node.cpus
+
+
+def test_views_and_names():
+    view = tilebind.view("aurora", {"ZE_FLAT_DEVICE_HIERARCHY": "COMBINED", "ZE_AFFINITY_MASK": "2,3"})
+    tile = view.find("gpu:1")
+    assert (tile.name, view.filter_string(tile), view.composite(tile).name) == ("gpu1.1", "level_zero:gpu:1", "gpu1")
+    assert view.components(view.composites[0]) == view.devices and view.hidden["gpu0.0"] == "ZE_AFFINITY_MASK"
+    assert view.names("0000:42:00.0")["hwloc"] == ["ze1"] and view.isolate("gpu5.0")["ZE_AFFINITY_MASK"] == "10"
+    assert [finding.kind for finding in tilebind.explain("aurora", {"ZE_AFFINITY_MASK": "1-3"})] == ["mask_cut_short"]
+
+
+def test_plans_take_python_values():
+    share = tilebind.plan(6, "aurora", per="card", reserve=range(1, 4), smt=False, cores_per_rank=2, gpus=None).ranks[0]
+    assert (share.devices, share.device_indices, share.cpus, share.memory, share.nic) == (
+        ["gpu0"],
+        [0],
+        [4, 5],
+        [0],
+        "hsn0",
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "named"),
+    [
+        (lambda: tilebind.plan(0, "aurora"), ValueError, "'0'"),
+        (lambda: tilebind.plan(2, "aurora", cores=1), tilebind.BadInput, "cores-per-rank"),
+        (lambda: tilebind.view("aurora", {"ONEAPI_DEVICE_SELECTOR": "gpu"}), tilebind.BadInput, "backend"),
+        (lambda: tilebind.view("aurora", {}).find("gpu9"), LookupError, "gpu9"),
+        (lambda: tilebind.bind(node="aurora", rank=11, ranks=12, smt=True), tilebind.Failed, "cannot bind"),
+    ],
+)
+def test_errors_change_nothing(call, error, named):
+    before = dict(os.environ), os.sched_getaffinity(0)
+    with pytest.raises(error, match=named):
+        call()
+    assert (dict(os.environ), os.sched_getaffinity(0)) == before

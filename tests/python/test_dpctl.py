@@ -1,0 +1,94 @@
+"""tilebind.sycl beside the real dpctl."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from support import HIERARCHIES, HIERARCHY, RIG, execute, json_lines, needs_sycl, sycl_environment
+
+pytestmark = needs_sycl
+QUESTIONS = Path(__file__).with_name("questions.py")
+everywhere = pytest.mark.parametrize("hierarchy", [None, *HIERARCHIES], ids=["cpu", *HIERARCHIES])
+
+
+def python(site, hierarchy, *arguments):
+    env = sycl_environment(**site) | ({HIERARCHY: hierarchy} if hierarchy else {})
+    return execute(*([RIG] if hierarchy else []), sys.executable, *arguments, env=env).stdout
+
+
+def without_departures(answers, hierarchy):
+    """The differences that docs/python.md lists."""
+    kept = {}
+    for question, answer in answers.items():
+        if "get_composite_devices" in question and isinstance(answer[0], list):
+            answer[0] = sorted(answer[0])
+        is_tile = hierarchy == "COMPOSITE" and question.startswith("part")
+        if not (is_tile and question.endswith((".has_aspect_is_component[]", ".composite_device[]"))):
+            kept[question] = answer
+    return kept
+
+
+@everywhere
+def test_the_same_answers(site, hierarchy):
+    theirs, ours = (
+        without_departures(json_lines(python(site, hierarchy, QUESTIONS, module))[0], hierarchy)
+        for module in ("dpctl", "tilebind.sycl")
+    )
+    assert len(theirs) > 1000
+    assert {
+        question: (answer, ours.get(question)) for question, answer in theirs.items() if ours.get(question) != answer
+    } == {}
+
+
+CONVERSIONS = """
+import dpctl, tilebind.sycl as ours
+def family(module):
+    for root in module.get_devices():
+        yield root
+        if root.is_cpu or root.max_compute_units > 512:
+            yield from root.create_sub_devices(partition=1 if root.is_cpu else "numa")
+    yield from module.get_composite_devices()
+for device in family(ours):
+    twin = ours.to_dpctl(device)
+    assert isinstance(twin, dpctl.SyclDevice) and twin.max_compute_units == device.max_compute_units
+    assert ours.from_dpctl(twin) == device
+    print(device.tilebind_name, device.get_overall_ordinal(), device.get_backend_ordinal(),
+          device.get_device_type_ordinal(), device.get_backend_and_device_type_ordinal())
+for device in family(dpctl):
+    assert ours.to_dpctl(ours.from_dpctl(device)) == device
+"""
+
+
+@pytest.mark.parametrize(
+    ("hierarchy", "lines"),
+    [
+        (None, ["cpu0 0 0 0 0", "cpu0.0 -1 -1 -1 -1"]),
+        ("COMPOSITE", ["gpu1 1 1 1 1", "gpu1.1 -1 -1 -1 -1", "cpu0 2 0 0 0"]),
+        ("COMBINED", ["gpu1.1 3 3 3 3", "gpu1 -1 -1 -1 -1"]),
+    ],
+)
+def test_conversion_and_ordinals(site, hierarchy, lines):
+    assert set(lines) <= set(python(site, hierarchy, "-c", CONVERSIONS).splitlines())
+
+
+@pytest.mark.parametrize("flag", ["-s", "-l", "-f"])
+def test_the_platform_list(site, flag):
+    assert python(site, "FLAT", "-m", "tilebind.sycl", flag) == python(site, "FLAT", "-m", "dpctl", flag)
+
+
+THEIR_TESTS = """
+import sys, dpctl, dpctl.utils, pytest, tilebind.sycl as ours
+for name in ours.__all__:
+    if name != "utils":
+        setattr(dpctl, name, getattr(ours, name))
+dpctl.utils.intel_device_info = ours.utils.intel_device_info
+files = [f"{dpctl.__path__[0]}/tests/test_{name}.py" for name in ("sycl_device", "sycl_device_factory", "sycl_platform", "utils")]
+# The others need queues, contexts or dpctl's C API.
+wanted = "(not test_utils or intel_device_info) and not cpython_api and not current_device and not context and not equal_and_hash"
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-c", "/dev/null", "-k", wanted, *files]))
+"""
+
+
+@everywhere
+def test_dpctls_own_device_tests(site, hierarchy):
+    assert " passed" in python(site, hierarchy, "-c", THEIR_TESTS)

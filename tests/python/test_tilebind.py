@@ -1,0 +1,155 @@
+"""The `tilebind` package, each time in a process of its own."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from support import (
+    MASK,
+    MPIEXEC,
+    RIG,
+    column,
+    copy_of_checkout,
+    execute,
+    json_lines,
+    needs_sycl,
+    needs_two_cpus,
+    numbers,
+    plan,
+    sycl_environment,
+)
+from wheels import AS_DEV_BUILDS, PIP, build_environment
+
+TORCH = os.environ.get("TILEBIND_TEST_TORCH")
+HERE = Path(__file__).parent
+
+
+def test_the_api(site):
+    execute(
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-c",
+        "/dev/null",
+        HERE / "api_checks.py",
+        env=site,
+    )
+
+
+def test_the_stubs_match(site, tmp_path):
+    check = "import ast, pathlib, tilebind._core as core\n" + "\n".join(
+        [
+            "for node in ast.parse(pathlib.Path(core.__file__).with_name('_core.pyi').read_text()).body:",
+            "    if isinstance(node, ast.ClassDef):",
+            "        real = {name for name in vars(getattr(core, node.name)) if not name.startswith('__')}",
+            "        assert real == {member.name for member in node.body}, node.name",
+            "    elif isinstance(node, ast.FunctionDef):",
+            "        getattr(core, node.name)",
+        ]
+    )
+    execute(sys.executable, "-c", check, env=site, cwd=tmp_path)
+
+
+def assert_own_shares(output):
+    ranks = sorted(json_lines(output), key=lambda got: got["rank"])
+    shares = plan("pvc:1x2", "-n", 2)
+    assert [got["cpus"] for got in ranks] == [numbers(cpus) for cpus in column(shares, "cpus")]
+    assert [(got["device"], got["mask"], got["sum"]) for got in ranks] == [("gpu0.0", "0", 1), ("gpu0.1", "1", 1)]
+
+
+WORKER = """
+import json, os, tilebind
+share = tilebind.bind(node="pvc:1x2")
+{}
+got = dict(rank=rank, sum=total, device=share.devices[0], mask=os.environ["ZE_AFFINITY_MASK"], cpus=sorted(os.sched_getaffinity(0)))
+os.write(1, json.dumps(got).encode() + b"\\n")
+"""
+
+
+@needs_two_cpus
+def test_mpi4py(site):
+    work = "from mpi4py.MPI import COMM_WORLD as world; rank = world.rank; total = world.allreduce(rank)"
+    env = site | {"MPI4PY_MPIABI": "openmpi", "MPI4PY_LIBMPI": "libmpi.so.40"}
+    assert_own_shares(execute(*MPIEXEC["openmpi"], "-n", 2, sys.executable, "-c", WORKER.format(work), env=env).stdout)
+
+
+@needs_two_cpus
+@pytest.mark.skipif(not TORCH, reason="needs PyTorch, which ./dev test sets up")
+def test_torchrun(site, tmp_path):
+    work = "import torch, torch.distributed as job; job.init_process_group('gloo'); rank = job.get_rank()\n"
+    work += "tensor = torch.tensor(rank); job.all_reduce(tensor); total = tensor.item(); job.destroy_process_group()"
+    (tmp_path / "worker.py").write_text(WORKER.format(work))
+    launch = [
+        f"{TORCH}/bin/torchrun",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+        tmp_path / "worker.py",
+    ]
+    assert_own_shares(execute(*launch, env=site | {"GLOO_SOCKET_IFNAME": "lo"}).stdout)
+
+
+@needs_sycl
+def test_binding_reaches_the_driver_and_is_refused_once_it_has_started(site):
+    env = sycl_environment(**site, TILEBIND_NODE="pvc:2x2")
+    bind, look = (
+        "tilebind.bind(rank=3, ranks=4, order='device');",
+        "print([d.name for d in tilebind.live_view().devices]);",
+    )
+    info = "print(tilebind.info('gpu:0')['intel']['gpu_eu_count'])"
+    assert (
+        execute(RIG, sys.executable, "-c", f"import tilebind;{bind}{look}{info}", env=env).stdout
+        == "['gpu1.1', 'cpu0']\n512\n"
+    )
+    late = execute(RIG, sys.executable, "-c", f"import tilebind;{look}{bind}", env=env, status=1)
+    assert "Failed: Intel's GPU driver has started" in late.stderr
+
+
+def test_bind_under_run_returns_the_standing_share(site):
+    script = "import os, tilebind; before = dict(os.environ); print(tilebind.bind().devices, before == os.environ)"
+    env = site | {"TILEBIND_NODE": "pvc:2x2", "MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 2}
+    command = [Path(site["PYTHONPATH"], "bin", "tilebind"), "run", "--per", "card", "--", sys.executable, "-c", script]
+    assert execute(*command, env=env).stdout == "['gpu1'] True\n"
+
+
+@pytest.mark.parametrize("source", ["folder", "git"])
+def test_pip_installs_without_sycl(source, tmp_path):
+    checkout, environment = copy_of_checkout(tmp_path / "checkout"), tmp_path / "environment"
+    execute(sys.executable, "-m", "venv", "--without-pip", environment)
+    python = environment / "bin" / "python"
+    # The folder is built as a user's pip would; git's copy skips fetching the build tools again.
+    how = (
+        ["--python", python, "install", "."]
+        if source == "folder"
+        else ["install", "--no-build-isolation", "--prefix", environment, f"git+file://{checkout}"]
+    )
+    execute(
+        *PIP,
+        *how,
+        *AS_DEV_BUILDS,
+        "--config-settings=cmake.define.TILEBIND_SYCL=OFF",
+        cwd=checkout,
+        env=build_environment(sycl=False),
+        timeout=900,
+    )
+    checkout.rename(tmp_path / "gone")
+    script = "import tilebind, tilebind.sycl as s; print(tilebind.plan(12, 'aurora').ranks[3].devices, s.get_devices())"
+    result = execute(python, "-c", script, cwd=tmp_path)
+    assert result.stdout == "['gpu1.1'] []\n" and "SYCL module" in result.stderr
+    for command in ([environment / "bin" / "tilebind"], [python, "-m", "tilebind"]):
+        assert execute(*command, "run", "--node", "pvc:1x2", "printenv", MASK).stdout == "0\n"
+
+
+@needs_sycl
+def test_the_examples_in_the_docs(site):
+    env = sycl_environment(**site, TILEBIND_NODE="pvc:2x2", ZE_FLAT_DEVICE_HIERARCHY="COMBINED")
+    assert (
+        "passed and 0 failed"
+        in execute(
+            RIG, sys.executable, "-m", "doctest", "-v", HERE.parent.parent / "docs" / "python.md", env=env
+        ).stdout
+    )
