@@ -12,7 +12,7 @@ build_packages=(g++ cmake ninja-build pkg-config libhwloc-dev libcli11-dev libfm
 # shellcheck disable=SC2034 # Read by ./dev.
 test_packages=(ccache git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev mpich libmpich-dev openmpi-bin
     libopenmpi-dev hwloc-nox numactl slurmctld slurmd slurm-client munge python3-venv python3-dev
-    debian-archive-keyring groff-base)
+    debian-archive-keyring groff-base shellcheck)
 
 need_packages() {
     if ! command -v apt-get >/dev/null; then

@@ -18,14 +18,12 @@ SYCL = os.environ.get("DPCPP_ROOT")
 RIG = ROOT / "tests" / "rig" / "null-gpus"
 HIERARCHIES = ["FLAT", "COMPOSITE", "COMBINED"]
 HIERARCHY, MASK, SELECTOR = "ZE_FLAT_DEVICE_HIERARCHY", "ZE_AFFINITY_MASK", "ONEAPI_DEVICE_SELECTOR"
-MPIEXEC = {"mpich": ["mpiexec.mpich"], "openmpi": ["mpiexec.openmpi", "--allow-run-as-root"]}
+MPIEXEC = {
+    "mpich": ["mpiexec.mpich"],
+    "openmpi": ["mpiexec.openmpi", "--allow-run-as-root", "--mca", "plm_rsh_agent", "false"],
+}
 OWN_CPUS = sorted(os.sched_getaffinity(0))
-# Prints what a launched rank got, in one write.
-SHOW_RANK = [
-    sys.executable,
-    "-Sc",
-    "import os, json; os.write(1, json.dumps({**os.environ, 'cpus': sorted(os.sched_getaffinity(0))}).encode() + b'\\n')",
-]
+SHOW_RANK = [sys.executable, "-S", ROOT / "tests" / "show_rank.py"]
 
 has_rig = Path(os.environ.get("NULL_GPUS_DIR", "/none"), "complete").exists()
 needs_rig = pytest.mark.skipif(not has_rig, reason="needs Intel's driver, which ./dev test sets up")

@@ -11,12 +11,12 @@ PIP = [sys.executable, "-m", "pip", "-q"]
 AS_DEV_BUILDS = ["--config-settings=build-dir=build-python", "--config-settings=cmake.define.TILEBIND_WERROR=ON"]
 
 
-def build_environment(sycl):
+def build_environment(sycl, base=ROOT):
     """The user's own, for pip's settings."""
     env = {name: value for name, value in os.environ.items() if name != "DPCPP_ROOT"}
     env["CMAKE_BUILD_PARALLEL_LEVEL"] = len(os.sched_getaffinity(0))
     if shutil.which("ccache"):
-        env |= {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": "/"}
+        env |= {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": base, "CXX": "c++"}
     return env | ({"DPCPP_ROOT": SYCL} if sycl and SYCL else {})
 
 

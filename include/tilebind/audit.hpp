@@ -43,6 +43,7 @@ struct BindingLists {
     std::optional<std::string> cpu_bind;
     std::optional<std::string> gpu_bind;
     std::optional<int> depth;
+    std::optional<std::string> mem_bind = {};
 };
 
 std::vector<Placement> placements_of(const Node& node, const Environment& environment, const BindingLists& lists);

@@ -17,6 +17,9 @@ struct Finding {
     std::vector<std::string> hosts = {};  ///< Their hosts.
     std::vector<DeviceId> devices = {};   ///< The devices and CPUs at fault, on the first of those hosts.
     CpuSet cpus = {};
+
+    /// The message and the fix as one sentence.
+    [[nodiscard]] std::string text() const { return message + "; " + fix; }
 };
 
 }  // namespace tilebind

@@ -23,6 +23,10 @@ struct Name {
 /// Every name that `resolve` turns back into this device.
 std::vector<Name> names(const Node& node, const View& view, DeviceId device);
 
+/// How variables spell the device: "flat_mask" (also COMBINED's) and "composite_mask" for ZE_AFFINITY_MASK, and
+/// "selector" for ONEAPI_DEVICE_SELECTOR under this environment's masks. These are no names that `resolve` takes.
+std::vector<Name> spellings(const Node& node, const Environment& environment, DeviceId device);
+
 /// The variables that, added to `environment`, leave a process this device alone.
 Variables isolate(const Node& node, const Environment& environment, DeviceId device);
 

@@ -56,6 +56,9 @@ struct Request {
     bool operator==(const Request&) const = default;
 };
 
+/// Throws for a value out of range or options that contradict each other, as `plan` does.
+void validate(const Request& request);
+
 /// Sets one field from the text of a command-line option, named without dashes: ("gpus-per-rank", "all").
 void set_option(Request& request, std::string_view option, std::string_view value);
 
@@ -80,6 +83,10 @@ struct Share {
     MemoryPolicy memory_policy = MemoryPolicy::first_touch;
     std::string nic;  ///< Empty without one.
     Variables env;
+
+    [[nodiscard]] bool binds_memory() const {
+        return memory_policy != MemoryPolicy::first_touch && memory_policy != MemoryPolicy::none;
+    }
 };
 
 struct Plan {

@@ -15,7 +15,7 @@ struct TypedList {
 /// PALS separates ranks by colons. Slurm's forms, which have an underscore, use commas and repeat with "*N".
 TypedList read_typed_list(std::string_view text, std::string_view option, const std::vector<std::string_view>& forms) {
     auto rest = lower(without(text, " \t\r\n"));
-    for (const std::string_view chatter : {"verbose,", "quiet,", "v,", "q,"})
+    for (const std::string_view chatter : {"verbose,", "quiet,", "v,", "q,", "prefer,"})
         if (rest.starts_with(chatter)) rest.erase(0, chatter.size());
     const auto colon = rest.find(':');
     TypedList list{rest.substr(0, colon), {}};
@@ -47,18 +47,20 @@ int mapped_number(std::string_view entry, std::string_view option) {
     return *number;
 }
 
-std::vector<CpuSet> typed_cpus(const Node& node, std::string_view text) {
-    const auto list = read_typed_list(text, "--cpu-bind", {"list", "mask", "map_cpu", "mask_cpu"});
-    const auto present = node.cpus();
-    std::vector<CpuSet> sets;
+/// CPUs or NUMA nodes: `what` is "cpu" or "mem".
+std::vector<Bitmap> typed_sets(std::string_view text, const std::string& what, const Bitmap& present) {
+    const auto option = "--" + what + "-bind";
+    const auto map = "map_" + what;
+    const auto mask = "mask_" + what;
+    const auto list = read_typed_list(text, option, {"list", "mask", map, mask});
+    std::vector<Bitmap> sets;
     for (const auto& entry : list.entries) {
-        auto& cpus = sets.emplace_back();
-        if (list.form == "list") cpus = CpuSet::parse(entry, "--cpu-bind");
-        if (list.form == "map_cpu") cpus.insert(mapped_number(entry, "--cpu-bind"));
-        if (list.form.starts_with("mask")) cpus = CpuSet::parse_mask(entry, "--cpu-bind");
-        if (cpus.empty() || !present.contains(cpus))
-            refuse("--cpu-bind has the entry {}, which is not among this node's CPUs; it has {}", shown(entry),
-                   present.list());
+        auto& set = sets.emplace_back();
+        if (list.form == "list") set = Bitmap::parse(entry, option);
+        if (list.form == map) set.insert(mapped_number(entry, option));
+        if (list.form.starts_with("mask")) set = Bitmap::parse_mask(entry, option);
+        if (set.empty() || !present.contains(set))
+            refuse("{} has the entry {}, which this node lacks; it has {}", option, shown(entry), present.list());
     }
     return sets;
 }
@@ -105,7 +107,9 @@ std::vector<Placement> placements_of(const Node& node, const Environment& enviro
     const auto cpu_form = lower(trim(lists.cpu_bind.value_or("depth")));
     const bool by_depth = cpu_form == "depth" || cpu_form.ends_with(",depth");
     if (lists.cpu_bind && by_depth && !lists.depth) refuse("--cpu-bind depth needs --depth N");
-    auto cpus = by_depth ? std::vector<CpuSet>{} : typed_cpus(node, *lists.cpu_bind);
+    auto cpus = by_depth ? std::vector<CpuSet>{} : typed_sets(*lists.cpu_bind, "cpu", node.cpus());
+    const bool memory_listed = lists.mem_bind && holds(*lists.mem_bind, ':');
+    const auto memory = memory_listed ? typed_sets(*lists.mem_bind, "mem", node.allowed_memory) : std::vector<Bitmap>{};
     const auto gpus = lists.gpu_bind ? typed_gpus(node, environment, *lists.gpu_bind) : std::vector<Placement>{};
     const int ranks = lists.ranks.value_or(std::max(count_of(cpus), count_of(gpus)));
     if (ranks < 1 || ranks > limits::ranks_per_node)
@@ -117,6 +121,7 @@ std::vector<Placement> placements_of(const Node& node, const Environment& enviro
     for (int rank = 0; rank < ranks; ++rank) {
         if (!gpus.empty()) placements[rank] = gpus[rank % gpus.size()];
         if (!cpus.empty()) placements[rank].cpus = cpus[rank % cpus.size()];
+        if (!memory.empty()) placements[rank].bound_memory = memory[rank % memory.size()];
         placements[rank].rank = rank;
     }
     return placements;

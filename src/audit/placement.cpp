@@ -35,7 +35,7 @@ std::vector<Placement> placements_of(const Node& node, const Environment& enviro
         auto& placement = placements.emplace_back(placement_under(node, environment.with(share.env)));
         placement.rank = share.rank;
         if (!share.keep_cpus) placement.cpus = share.cpus | share.ccl_cpus;
-        if (share.memory_policy != MemoryPolicy::first_touch) placement.bound_memory = share.memory;
+        if (share.binds_memory()) placement.bound_memory = share.memory;
     }
     return placements;
 }

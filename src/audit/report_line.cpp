@@ -24,13 +24,22 @@ Node slimmed(Node node) {
     for (auto& memory : node.memories) memory = {memory.id, memory.cpus, memory.kind, 0, {}};
     for (auto& card : node.cards) {
         forget(card);
-        std::for_each(card.parts.begin(), card.parts.end(), forget);
+        for (auto& part : card.parts) {
+            forget(part);
+            part.kind = PartKind::tile;
+        }
+        if (!card.is_max_series()) card.device_id = 0;
         card.pci.clear();
         card.model.clear();
         card.memory_bytes = 0;
     }
     std::erase_if(node.nics, [](const Nic& nic) { return nic.fabric == Fabric::ethernet; });
-    for (auto& nic : node.nics) nic = {nic.name, "", 1, Fabric::ethernet, "", nic.cpus, true};
+    for (auto& nic : node.nics) {
+        // One CPU tells a picture the socket.
+        CpuSet near;
+        near.insert(std::max(nic.cpus.first(), 0));
+        nic = {nic.name, "", 1, Fabric::ethernet, "", near, true};
+    }
     return node;
 }
 

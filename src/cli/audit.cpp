@@ -72,8 +72,9 @@ void read_lines(int file, const std::string& name, JobAudit& job, Progress& prog
 }
 
 JobVerdict judge_reports(const Invocation& invocation, const CpuSet& reserved) {
-    if (invocation.has("ranks"))
-        refuse("-n goes with --cpu-bind, --gpu-bind or --depth; report lines carry their own count");
+    for (const char* option : {"ranks", "mem-bind", "env"})
+        if (invocation.has(option))
+            refuse("--{} goes with --cpu-bind, --gpu-bind or --depth; report lines carry their own", option);
     if (invocation.operands.empty() && isatty(STDIN_FILENO) != 0)
         refuse(
             "there is nothing to audit; pipe in `mpiexec ... tilebind report`, name a file, or give --cpu-bind and "
@@ -90,6 +91,25 @@ JobVerdict judge_reports(const Invocation& invocation, const CpuSet& reserved) {
     return job.finish();
 }
 
+/// With the assignments of --env A=1 and --export ALL,A=1,B=2.
+Environment launchers_environment(const Invocation& invocation) {
+    auto environment = invocation.environment;
+    const auto given = invocation.get("env").value_or("");
+    for (const auto value : split(given, '\n')) {
+        std::string name;
+        for (const auto piece : split(value, ',')) {
+            const auto equals = piece.find('=');
+            if (equals != std::string_view::npos) {
+                name = piece.substr(0, equals);
+                environment.set(name, std::string(piece.substr(equals + 1)));
+            } else if (!name.empty()) {
+                environment.set(name, fmt::format("{},{}", *environment.get(name), piece));
+            }
+        }
+    }
+    return environment;
+}
+
 JobVerdict judge_lists(const Invocation& invocation, const CpuSet& reserved) {
     if (!invocation.operands.empty())
         refuse("{} and typed lists cannot be judged together; give one of them", shown(invocation.operands[0]));
@@ -97,8 +117,9 @@ JobVerdict judge_lists(const Invocation& invocation, const CpuSet& reserved) {
     auto& node = verdict.sample_node = invocation.node();
     node.allowed_cpus -= node.whole_cores(reserved);
     const BindingLists lists{invocation.number("ranks", 1, limits::ranks_per_node), invocation.get("cpu-bind"),
-                             invocation.get("gpu-bind"), invocation.number("depth", 1, limits::cpus)};
-    verdict.sample_placements = placements_of(node, invocation.environment, lists);
+                             invocation.get("gpu-bind"), invocation.number("depth", 1, limits::cpus),
+                             invocation.get("mem-bind")};
+    verdict.sample_placements = placements_of(node, launchers_environment(invocation), lists);
     static_cast<Verdict&>(verdict) = audit(node, verdict.sample_placements);
     verdict.sample_findings = verdict.findings;
     verdict.sample_host = node_title(node);

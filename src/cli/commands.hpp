@@ -41,6 +41,8 @@ struct Option {
     std::string_view argument;  ///< Empty for a switch.
     std::string_view help;
     char letter = 0;
+    std::string_view aliases = {};  ///< Other long names: "--a,--b".
+    bool repeats = false;           ///< Its values are joined by newlines.
 };
 
 /// The parser, the help, the man page and the completion all come from these.

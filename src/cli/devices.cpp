@@ -23,8 +23,8 @@ OpenClDevices assumed_opencl(const Invocation& invocation) {
     return opencl;
 }
 
-const Device* non_gpu_named(const View& seen, std::string_view text) try {
-    const auto& device = shown_device({}, seen, text);
+const Device* non_gpu_named(const Node& node, const View& seen, std::string_view text) try {
+    const auto& device = shown_device(node, seen, text);
     return device.id ? nullptr : &device;
 } catch (const Error&) {
     return nullptr;
@@ -35,7 +35,7 @@ Outcome listing(const Invocation& invocation, const Node& node, const View& seen
     if (seen.devices.empty())
         say(why_no_device(node, seen));
     else
-        for (const auto& finding : seen.findings) say(fmt::format("{}; {}", finding.message, finding.fix));
+        for (const auto& finding : seen.findings) say(finding.text());
     return {invocation.has("json") ? view_json(node, seen) : view_tree(node, seen)};
 }
 
@@ -73,7 +73,7 @@ Outcome name_command(const Invocation& invocation) {
     const auto node = invocation.node();
     const auto seen = view(node, invocation.environment, assumed_opencl(invocation));
     const auto& text = invocation.operands.front();
-    if (const auto* other = non_gpu_named(seen, text))
+    if (const auto* other = non_gpu_named(node, seen, text))
         return {invocation.has("json") ? device_json(node, seen, *other)
                                        : fmt::format("{}  {}\n", other->name, *filter_string(seen, *other))};
     const auto device = resolve(node, seen, text);
@@ -83,8 +83,8 @@ Outcome name_command(const Invocation& invocation) {
     } catch (const Error& error) {
         say(error.what());
     }
-    return {invocation.has("json") ? name_json(node, seen, device, isolating)
-                                   : name_table(node, seen, device, isolating)};
+    const auto show = invocation.has("json") ? name_json : name_table;
+    return {show(node, seen, device, spellings(node, invocation.environment, device), isolating)};
 }
 
 Outcome info_command(const Invocation& invocation) {

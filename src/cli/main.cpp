@@ -28,16 +28,18 @@ int skip_options(const std::vector<Option>& options, int start, int argc, char**
 
 void add_options(CLI::App& app, const std::vector<Option>& options, Invocation& invocation) {
     for (const auto& option : options) {
-        const auto flags =
-            option.letter != 0 ? fmt::format("-{},--{}", option.letter, option.name) : fmt::format("--{}", option.name);
+        auto flags = fmt::format("--{}", option.name);
+        if (option.letter != 0) flags += fmt::format(",-{}", option.letter);
+        if (!option.aliases.empty()) flags += fmt::format(",{}", option.aliases);
+        const std::string help(option.help);
         const auto store = [&invocation, name = std::string(option.name)](const std::string& value) {
             invocation.options[name] = value;
         };
-        auto* added = option.argument.empty()
-                          ? app.add_flag_callback(
-                                flags, [store] { store("true"); }, std::string(option.help))
-                          : app.add_option_function<std::string>(flags, store, std::string(option.help));
+        auto* added = option.argument.empty() ? app.add_flag_callback(
+                                                    flags, [store] { store("true"); }, help)
+                                              : app.add_option_function<std::string>(flags, store, help);
         added->type_name(std::string(option.argument))->ignore_case();
+        if (option.repeats) added->join('\n');
     }
 }
 

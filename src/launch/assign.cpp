@@ -9,6 +9,24 @@ namespace {
 
 constexpr const char* bound_mark = "TILEBIND_BOUND";
 
+constexpr const char* defaults_mark = "TILEBIND_DEFAULTS";
+
+/// A plan leaves these alone when the user has set them.
+bool yields_to_user(std::string_view name) {
+    return name == "OMP_NUM_THREADS" || name == "UCX_NET_DEVICES" || name.starts_with("FI_") ||
+           name.starts_with("MPICH_OFI_");
+}
+
+/// Without what an outer tilebind set, which was meant for a larger share and is not the user's choice.
+Environment without_outer_defaults(Environment environment) {
+    const std::string defaults(environment.get(defaults_mark).value_or(""));
+    for (const auto entry : split(defaults, ' ')) {
+        const std::string name(entry.substr(0, entry.find('=')));
+        if (name != entry && environment.get(name) == entry.substr(name.size() + 1)) environment.unset(name);
+    }
+    return environment;
+}
+
 std::string mark_of(const Rank& rank) {
     return fmt::format("{}:{}/{}", rank.launcher.empty() ? "none" : without(rank.launcher, " "), rank.local,
                        rank.local_size);
@@ -47,7 +65,7 @@ Assignment assign(Node node, const Environment& environment, Request request, co
     plain.nic = request.nic;
     const bool asks_nothing_new = bound && request == plain;
 
-    auto planned = plan(node, environment, request);
+    auto planned = plan(node, without_outer_defaults(environment), request);
     if (rank >= count_of(planned.ranks))
         refuse("local rank {} is past the {}, and {} does not tell how many ranks this node has; pass --ranks N", rank,
                counted(planned.ranks.size(), "device"), job.rank.launcher);
@@ -66,6 +84,10 @@ Assignment assign(Node node, const Environment& environment, Request request, co
 
 Variables exported_variables(const Assignment& assignment) {
     auto variables = assignment.share.env;
+    std::vector<std::string> defaults;
+    for (const auto& [name, value] : variables)
+        if (yields_to_user(name)) defaults.push_back(fmt::format("{}={}", name, value));
+    variables.emplace_back(defaults_mark, fmt::format("{}", fmt::join(defaults, " ")));
     variables.emplace_back(bound_mark, mark_of(assignment.rank));
     return variables;
 }

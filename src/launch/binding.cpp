@@ -40,7 +40,7 @@ bool set_memory_policy(int mode, const Bitmap& nodes) {
 }
 
 void bind_memory(const Share& share) {
-    if (share.memory_policy == MemoryPolicy::first_touch || share.memory_policy == MemoryPolicy::none) return;
+    if (!share.binds_memory()) return;
     const bool prefer = share.memory_policy == MemoryPolicy::prefer_hbm;
     const int mode = !prefer ? MPOL_BIND : share.memory.size() > 1 ? preferred_many : MPOL_PREFERRED;
     if (!set_memory_policy(mode, share.memory))

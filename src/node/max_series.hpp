@@ -10,5 +10,6 @@ constexpr int max_series_tiles(int device_id) {
 }
 
 inline constexpr int max_slices_per_tile = 4;
+constexpr bool divides_a_tile(int slices) { return slices == 2 || slices == max_slices_per_tile; }
 
 }  // namespace tilebind

@@ -155,7 +155,7 @@ std::vector<DeviceId> requested_leaves(const Node& node, const Environment& envi
     auto leaves = assigned.empty() ? granted_leaves(inherited)
                                    : listed_leaves(node, inherited, assigned, variable::assigned_devices);
     if (request.gpus) {
-        const auto listed = listed_leaves(node, inherited, *request.gpus, "--gpus");
+        auto listed = listed_leaves(node, inherited, *request.gpus, "--gpus");
         for (const auto leaf : listed)
             if (!holds(leaves, leaf))
                 refuse("--gpus names {}, outside the inherited {}={}; unset that to widen the grant", leaf.name(),

@@ -15,27 +15,6 @@
 namespace tilebind {
 namespace {
 
-void require_sound(const Request& request) {
-    const auto require = [](std::string_view what, int value, int least, int most) {
-        if (value < least || value > most)
-            refuse("{} cannot be {}; give a number from {} to {}", what, value, least, most);
-    };
-    if (request.ranks != rank_per_device)
-        require("the number of ranks on a node", request.ranks, 1, limits::ranks_per_node);
-    if (request.gpus_per_rank != all_gpus)
-        require("--gpus-per-rank", request.gpus_per_rank.value_or(1), 1, limits::devices);
-    require("--cores-per-rank", request.cores_per_rank.value_or(1), 1, limits::cpus);
-    require("--ccl-workers", request.ccl_workers, 0, limits::cpus);
-    require("N of --part", request.parts, 1, limits::ranks_per_node);
-    require("I of --part", request.part, 0, request.parts - 1);
-    if (request.slices && (request.per != Per::slice || (request.slices != 2 && request.slices != 4)))
-        refuse("--slices {} needs --per slice and a count of 2 or 4", *request.slices);
-    if (request.keep_cpus && (request.cpus || !request.reserve.empty() || request.cores_per_rank || request.smt))
-        refuse("--keep-cpus binds no CPU, so it cannot go with --cpus, --reserve, --cores-per-rank or --smt; drop one");
-    if (request.keep_cpus && request.ccl_workers > 0 && !request.ccl_cpus)
-        refuse("with --keep-cpus no core is known to be spare for --ccl-workers; name some with --ccl-cpus");
-}
-
 /// Works on ranks in device order, and numbers them only at the end.
 class Planner {
   public:
@@ -109,14 +88,10 @@ class Planner {
         }
         require_parsed(inherited_);
         if (inherited_.devices.empty()) refuse("{}", why_no_device(node_, inherited_));
-        if (!inherited_.devices_known)
-            refuse(
-                "{}={} counts unlike cards in CUDA's fastest-first order, which cannot be known; set {}=PCI_BUS_ID or "
-                "list UUIDs",
-                variable::cuda_mask, shown(environment_.get(variable::cuda_mask).value_or("")), variable::cuda_order);
+        if (!inherited_.devices_known) refuse("the job's GPUs cannot be known: {}", findings_in_words(inherited_));
         notes_.insert(notes_.end(), inherited_.notes.begin(), inherited_.notes.end());
         for (const auto& finding : inherited_.findings)
-            if (finding.kind != "order_unknown") notes_.push_back(fmt::format("{}; {}", finding.message, finding.fix));
+            if (finding.kind != "order_unknown") notes_.push_back(finding.text());
         return requested_leaves(node_, environment_, inherited_, request_);
     }
 
@@ -338,7 +313,7 @@ class Planner {
 }  // namespace
 
 Plan plan(const Node& node, const Environment& environment, const Request& request) {
-    require_sound(request);
+    validate(request);
     return Planner(node, environment, request).make();
 }
 

@@ -1,5 +1,6 @@
-// The request's options, in one table for the command line, C and Python.
+// The request's options, in one table for the command line, C and Python, and their checks.
 #include "base/text.hpp"
+#include "node/max_series.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/plan.hpp"
 
@@ -26,7 +27,7 @@ void set_gpus_per_rank(Request& request, Text option, Text value) {
 
 void set_slices(Request& request, Text option, Text value) {
     request.slices = whole_number(trim(value)).value_or(0);
-    if (request.slices != 2 && request.slices != 4) refuse("{} cannot be {}; use 2 or 4", option, shown(value));
+    if (!divides_a_tile(*request.slices)) refuse("{} cannot be {}; use 2 or 4", option, shown(value));
 }
 
 void set_nic(Request& request, Text option, Text value) {
@@ -81,6 +82,27 @@ const std::vector<RequestOption>& request_options() {
         {"part", "I/N", "This job is number I, from 0, of N independent jobs that share the node", set_part},
     };
     return options;
+}
+
+void validate(const Request& request) {
+    const auto require = [](std::string_view what, int value, int least, int most) {
+        if (value < least || value > most)
+            refuse("{} cannot be {}; give a number from {} to {}", what, value, least, most);
+    };
+    if (request.ranks != rank_per_device)
+        require("the number of ranks on a node", request.ranks, 1, limits::ranks_per_node);
+    if (request.gpus_per_rank != all_gpus)
+        require("--gpus-per-rank", request.gpus_per_rank.value_or(1), 1, limits::devices);
+    require("--cores-per-rank", request.cores_per_rank.value_or(1), 1, limits::cpus);
+    require("--ccl-workers", request.ccl_workers, 0, limits::cpus);
+    require("N of --part", request.parts, 1, limits::ranks_per_node);
+    require("I of --part", request.part, 0, request.parts - 1);
+    if (request.slices && (request.per != Per::slice || !divides_a_tile(*request.slices)))
+        refuse("--slices {} needs --per slice and a count of 2 or 4", *request.slices);
+    if (request.keep_cpus && (request.cpus || !request.reserve.empty() || request.cores_per_rank || request.smt))
+        refuse("--keep-cpus binds no CPU, so it cannot go with --cpus, --reserve, --cores-per-rank or --smt; drop one");
+    if (request.keep_cpus && request.ccl_workers > 0 && !request.ccl_cpus)
+        refuse("with --keep-cpus no core is known to be spare for --ccl-workers; name some with --ccl-cpus");
 }
 
 void set_option(Request& request, std::string_view option, std::string_view value) {

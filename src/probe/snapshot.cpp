@@ -157,7 +157,7 @@ void decode(const Snapshot& json, std::string_view key, Value& value) {
         keys(value, [&](const char* name, auto& member, bool required = false) {
             const auto found = json.find(name);
             if (found != json.end()) decode(*found, name, member);
-            if (found == json.end() && required) refuse("an entry of \"{}\" lacks \"{}\"", key, name);
+            if (found == json.end() && required) refuse(R"(an entry of "{}" lacks "{}")", key, name);
         });
     } else {
         require_type(json.is_string(), json, key, "text");
@@ -237,7 +237,7 @@ std::string to_snapshot(const Node& node, bool one_line) {
 Node from_snapshot(std::string_view json, std::string_view what) try {
     const auto parsed = parse_snapshot(json);
     if (!parsed.contains("format") || parsed["format"] != snapshot_format)
-        refuse("it lacks \"format\": \"{}\"", snapshot_format);
+        refuse(R"(it lacks "format": "{}")", snapshot_format);
     const auto version = parsed.value("version", Snapshot());
     if (version != snapshot_version)
         refuse("its format version is {}, and this release reads version {}; a later one needs a newer tilebind",

@@ -133,7 +133,8 @@ std::string export_json(const Node& node, const Plan& plan, std::string_view lau
     return dumped(json);
 }
 
-std::string name_json(const Node& node, const View& view, DeviceId device, const Variables& isolating) {
+std::string name_json(const Node& node, const View& view, DeviceId device, const std::vector<Name>& spelled,
+                      const Variables& isolating) {
     const auto* in_view = find_device(view, device);
     Device unseen;
     unseen.name = device.name();
@@ -144,6 +145,7 @@ std::string name_json(const Node& node, const View& view, DeviceId device, const
     json["names"] = list_of(names(node, view, device), [](const Name& name) {
         return Json{{"scheme", name.scheme}, {"name", name.text}};
     });
+    for (const auto& spelling : spelled) json[spelling.scheme] = spelling.text;
     json["env"] = object_of(isolating);
     return dumped(json);
 }

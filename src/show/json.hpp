@@ -16,7 +16,8 @@ std::string share_json(const Node& node, const Share& share);
 std::string export_json(const Node& node, const Plan& plan, std::string_view launcher, const std::string& text);
 std::string view_json(const Node& node, const View& view);
 std::string device_json(const Node& node, const View& view, const Device& device);
-std::string name_json(const Node& node, const View& view, DeviceId device, const Variables& isolating);
+std::string name_json(const Node& node, const View& view, DeviceId device, const std::vector<Name>& spelled,
+                      const Variables& isolating);
 std::string explanation_json(const Explanation& explanation);
 std::string verdict_json(const JobVerdict& verdict);
 std::string info_json(const DeviceInfo& info);

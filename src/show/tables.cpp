@@ -124,7 +124,8 @@ std::string view_tree(const Node& node, const View& view) {
                        aligned(std::move(rows)));
 }
 
-std::string name_table(const Node& node, const View& view, DeviceId device, const Variables& isolating) {
+std::string name_table(const Node& node, const View& view, DeviceId device, const std::vector<Name>& spelled,
+                       const Variables& isolating) {
     Rows rows;
     for (const auto& name : names(node, view, device)) {
         if (rows.empty() || rows.back()[0] != name.scheme)
@@ -132,6 +133,7 @@ std::string name_table(const Node& node, const View& view, DeviceId device, cons
         else
             rows.back()[1] += "  " + name.text;
     }
+    for (const auto& spelling : spelled) rows.push_back({spelling.scheme, spelling.text});
     if (device != device.whole_card())
         rows.push_back({"card", device.whole_card().name() + "  " + node.card(device).pci});
     const auto role = standing(view, device);

@@ -6,6 +6,7 @@
 #include "tilebind/audit.hpp"
 #include "tilebind/explain.hpp"
 #include "tilebind/live.hpp"
+#include "tilebind/names.hpp"
 
 // Each command's output for people.
 namespace tilebind {
@@ -14,7 +15,8 @@ namespace tilebind {
 std::string node_title(const Node& node);
 std::string plan_table(const Node& node, const std::vector<Share>& shares);
 std::string view_tree(const Node& node, const View& view);
-std::string name_table(const Node& node, const View& view, DeviceId device, const Variables& isolating);
+std::string name_table(const Node& node, const View& view, DeviceId device, const std::vector<Name>& spelled,
+                       const Variables& isolating);
 std::string explanation_text(const Explanation& explanation);
 std::string verdict_text(const JobVerdict& verdict);
 std::string info_table(const DeviceInfo& info);

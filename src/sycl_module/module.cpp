@@ -83,7 +83,6 @@ const std::map<std::string, Query>& properties() {
         {"image_3d_max_height", plain<info::image3d_max_height>},
         {"image_3d_max_depth", plain<info::image3d_max_depth>},
         {"global_mem_cache_type", cache_type},
-        {"default_selector_score", [](const sycl::device& device) { return Json(sycl::default_selector_v(device)); }},
         WIDTHS(char),
         WIDTHS(short),
         WIDTHS(int),

@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "base/text.hpp"
+#include "node/device_names.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -41,6 +42,37 @@ std::optional<DeviceId> cuda_device_by_index(const std::vector<int>& cards, std:
     return DeviceId{cards[static_cast<std::uint32_t>(*number)]};
 }
 
+/// The open devices that an unmatched UUID could still name. The kernel tells no card's UUID until the card has been
+/// used, and never an instance's own "MIG-<uuid>".
+std::vector<DeviceId> possibly_named(const Node& node, const std::vector<int>& cards, std::string_view entry) {
+    std::vector<DeviceId> devices;
+    if (!uuid_digits(entry)) return devices;
+    for (const int card : cards) {
+        const auto& parts = node.cards[card].parts;
+        if (entry.starts_with("GPU-") && node.cards[card].uuid.empty()) devices.push_back({card});
+        for (int part = 0; entry.starts_with("MIG-") && part < count_of(parts); ++part)
+            if (parts[part].access == Access::open && (parts[part].uuid.empty() || holds(parts[part].uuid, '/')))
+                devices.push_back({card, part});
+    }
+    return devices;
+}
+
+/// As many entries as there are such devices name them all, as when a cgroup opens just the job's own.
+void add_possibly_named(const std::vector<DeviceId>& devices, std::string_view mask, std::vector<DeviceId>& listed,
+                        View& view) {
+    listed.insert(listed.end(), devices.begin(), devices.end());
+    if (listed.size() == split_nonempty(mask, ',').size()) {
+        view.order_known = view.order_known && listed.size() == 1;
+        return;
+    }
+    view.order_known = view.devices_known = false;
+    view.findings.push_back(
+        trap("uuid_unknown", variable::cuda_mask, mask,
+             fmt::format("names devices by UUIDs that this node does not record; it may mean any of {}",
+                         joined_names(devices, ", ")),
+             "unset it and choose with `tilebind run --gpus`"));
+}
+
 std::vector<DeviceId> read_cuda_mask(const Node& node, const std::vector<int>& cards, std::string_view mask,
                                      View& view) {
     std::vector<DeviceId> listed;
@@ -49,6 +81,11 @@ std::vector<DeviceId> read_cuda_mask(const Node& node, const std::vector<int>& c
         // The first entry decides whether the list holds UUIDs or numbers.
         const bool by_uuid = is_uuid_entry(mask);
         const auto device = by_uuid ? cuda_device_by_uuid(node, cards, entry) : cuda_device_by_index(cards, entry);
+        if (const auto possible = by_uuid && !device ? possibly_named(node, cards, entry) : std::vector<DeviceId>{};
+            !possible.empty()) {
+            add_possibly_named(possible, mask, listed, view);
+            break;
+        }
         if (!device) {
             if (entry.empty() && mask.ends_with(',') && entry.data() == mask.data() + mask.size()) break;
             view.findings.push_back(

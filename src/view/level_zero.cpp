@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "node/max_series.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -193,7 +194,7 @@ std::vector<int> read_slices(const Environment& environment, std::size_t cards, 
                                 fmt::format("kills the program: the driver cannot read {}", shown(entry)), fix);
             return slices;
         }
-        if (*count != 1 && *count != 2 && *count != 4)
+        if (*count != 1 && !divides_a_tile(static_cast<int>(*count)))
             ignored = entry;
         else if (*card < cards)
             slices[*card] = static_cast<int>(*count);

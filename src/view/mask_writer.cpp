@@ -1,8 +1,6 @@
 #include "view/mask_writer.hpp"
 
 #include "base/text.hpp"
-#include "node/max_series.hpp"
-#include "tilebind/names.hpp"
 #include "view/runtimes.hpp"
 #include "view/selector.hpp"
 
@@ -136,27 +134,6 @@ void MaskWriter::write_rocm(const std::vector<DeviceId>& leaves, Variables& vari
         variables.emplace_back(variable::hip_mask, all_left);
     if (environment_.has(variable::cuda_mask) && nvidia_cards_.empty())
         variables.emplace_back(variable::cuda_mask, all_left);
-}
-
-Variables isolate(const Node& node, const Environment& environment, DeviceId device) {
-    auto leaves = node.leaves(device);
-    std::erase_if(leaves, [&](DeviceId leaf) { return node.access(leaf) != Access::open; });
-    if (leaves.empty()) refuse("this job cannot open {}; ask the scheduler or the container for it", device.name());
-    auto plain = environment;
-    plain.unset(variable::selector);
-    const auto inherited = view(node, plain);
-    const bool whole_card = leaves.size() > 1 && node.card(device).vendor == Vendor::intel;
-    MaskWriter writer(node, plain, inherited, whole_card ? MaskWriter::Roots::cards : MaskWriter::Roots::any,
-                      chosen_hierarchy(environment).value_or(Hierarchy::flat));
-    if (device.slice >= 0 && slices_by_card(inherited)[device.card] <= device.slice)
-        writer.set_slices(max_slices_per_tile);
-    Variables variables;
-    writer.write(leaves, variables);
-    // The device need not be one that the inherited selector admits.
-    if (environment.has(variable::selector))
-        variables.emplace_back(variable::selector,
-                               fmt::format("{}:gpu", name_of(backend_of(node.card(device).vendor))));
-    return variables;
 }
 
 }  // namespace tilebind

@@ -92,17 +92,24 @@ View view(const Node& node, const Environment& environment, OpenClDevices opencl
 }
 
 void require_parsed(const View& view) {
-    if (view.failure) refuse("{}; {}", view.failure->message, view.failure->fix);
+    if (view.failure) refuse("{}", view.failure->text());
+}
+
+std::string findings_in_words(const View& view) {
+    std::string text;
+    for (const auto& finding : view.findings) text += (text.empty() ? "" : ". ") + finding.text();
+    return text;
 }
 
 std::string why_no_device(const Node& node, const View& view) {
     if (node.cards.empty()) return "this node has no GPU";
+    if (!view.findings.empty()) return "the environment leaves no GPU: " + findings_in_words(view);
     std::vector<std::string> causes;
-    for (const auto& finding : view.findings) causes.push_back(fmt::format("{}; {}", finding.message, finding.fix));
-    if (!causes.empty()) return fmt::format("the environment leaves no GPU: {}", fmt::join(causes, ". "));
+    causes.reserve(view.hidden.size());
     for (const auto& hidden : view.hidden) causes.push_back(hidden.by);
     sort_unique(causes);
-    return fmt::format("every GPU is hidden by {}; `tilebind explain` shows how", fmt::join(causes, " or "));
+    return fmt::format("every GPU is hidden by {}; `tilebind ls` and `tilebind explain` show how",
+                       fmt::join(causes, " or "));
 }
 
 std::vector<Device> composite_devices(const View& view, int platform) {

@@ -1,7 +1,6 @@
 """`report`, `audit`, and `plan --for` read back by the audit."""
 
 import json
-import re
 import shlex
 
 import pytest
@@ -81,6 +80,12 @@ def test_planted_faults():
     assert findings("--node", "aurora", "--cpu-bind", CPUS, "--reserve", 113) == {"reserved_core": [1]}
 
 
+def test_typed_memory():
+    assert findings("--node", "aurora", "--cpu-bind", "list:1-51:53-103", "--mem-bind", "list:3:3") == {
+        "far_memory": [0]
+    }
+
+
 def test_even_sharing_is_deliberate():
     assert typed("map_cpu:0,1,8,9,16,24", "map_gpu:3*2,2*2,1,0", "polaris") == {}
     assert typed("map_cpu:0,1,2,8,16,24", "map_gpu:3*3,2,1,0", "polaris") == {"shared_device": [0, 1, 2]}
@@ -105,7 +110,7 @@ def test_bad_lists(arguments, named):
 
 def test_a_report_is_one_atomic_write():
     line = tilebind("report", "--node", "aurora").stdout
-    assert line.count("\n") == 1 and len(line) < 4096
+    assert line.count("\n") == 1 and len(line) < 2048
 
 
 def test_banners_prefixes_and_repeats_are_no_trouble(job):
@@ -172,22 +177,20 @@ def test_ranks_that_choose_for_themselves_are_not_judged():
     "wanted",
     [
         "aurora",
-        "aurora -n 24",
+        "aurora -n 24 --mem hbm",
         "aurora --per card",
         "frontier --order device",
         "frontier --gpus-per-rank 2",
         "polaris --smt",
     ],
 )
-def test_launcher_flags_read_back_as_the_same_plan(launcher, wanted, tmp_path):
+def test_launcher_flags_read_back_as_the_same_plan(launcher, wanted):
     node, *options = wanted.split()
-    flags = tilebind("plan", "--node", node, *options, "--for", launcher).stdout
-    env = dict(re.findall(r"(ZE_\w+)=(\w+)", flags))
-    lists = [flag for flag in shlex.split(flags) if flag.startswith(("--cpu-bind", "--gpu-bind"))]
-    assert len(lists) == 2 and findings("--node", node, *lists, env=env) == {}
+    flags = shlex.split(tilebind("plan", "--node", node, *options, "--for", launcher).stdout)
+    assert findings("--node", node, *flags) == {}
     # The pictures show every rank's cores and devices.
     planned = tilebind("plan", "--node", node, *options, "--draw", "--nic", "none").stdout.split("Numbers")[0]
-    audited = tilebind("audit", "--node", node, *lists, "--draw", env=env).stdout.split("Numbers")[0]
+    audited = tilebind("audit", "--node", node, *flags, "--draw").stdout.split("Numbers")[0]
     assert planned.splitlines()[1:] == audited.splitlines()[1:]
 
 

@@ -89,7 +89,8 @@ def in_own_mounts(script):
 def test_a_full_or_read_only_disk(cache, options):
     cache.mkdir()
     fill = f"head -c 8192 /dev/zero > {cache}/filler || true"
-    script = f"mount -t tmpfs -o mode=700,{options} none {cache}; {fill}; TILEBIND_CACHE={cache} {TILEBIND} run -- ls {cache}"
+    script = f"mount -t tmpfs -o mode=700,{options} none {cache}; {fill}; "
+    script += f"TILEBIND_CACHE={cache} {TILEBIND} run -- ls {cache}"
     assert set(in_own_mounts(script).stdout.split()) <= {"filler"}
 
 

@@ -76,7 +76,8 @@ class Machine:
 
     def nvidia(self, address, minor, granted=True, uuid=None):
         self.pci(address, "10de:2330", "0302", "nvidia")
-        text = f"Model: \t\t NVIDIA H100\nGPU UUID: \t {uuid or UUID + str(minor)}\nDevice Minor: \t {minor}\nGPU Excluded:\t No"
+        text = f"Model: \t\t NVIDIA H100\nGPU UUID: \t {uuid or UUID + str(minor)}\n"
+        text += f"Device Minor: \t {minor}\nGPU Excluded:\t No"
         self.write(f"proc/driver/nvidia/gpus/{address}/information", text)
         self.write("dev/nvidiactl", "")
         if granted:
@@ -191,6 +192,16 @@ def test_mig_instances_are_parts(machine):
     assert column(shares, "CUDA_VISIBLE_DEVICES") == [f"MIG-{UUID}0/1/0", f"MIG-{UUID}0/13/0"]
     assert machine.devices(**shares[1]["env"]) == ["gpu0.2"]
     assert "one MIG instance" in refusal("plan", "--per", "card", env=machine.env)
+
+
+def test_a_uuid_that_the_kernel_does_not_tell(machine):
+    machine.nvidia("0000:07:00.0", minor=0)
+    machine.mig(0, 1, granted=False)
+    machine.mig(0, 2)
+    env = machine.env | {"CUDA_VISIBLE_DEVICES": "MIG-c7384736-a75d-5afc-978f-d2f1294409fd"}
+    assert column(ask("plan", env=env)["ranks"], "devices") == ["gpu0.1"]
+    machine.mig(0, 3)
+    assert "any of gpu0.1, gpu0.2" in refusal("plan", env=env)
 
 
 def test_a_sandbox_with_device_files_alone(machine):

@@ -118,6 +118,28 @@ def test_the_memory_policy_is_applied(policy, shown):
     assert shown in tilebind("run", "--mem", policy, "--", "numactl", "--show").stdout
 
 
+@needs_two_cpus
+def test_a_launcher_inside_a_bound_rank_divides_its_share():
+    run = [TILEBIND, "run", "--node", "pvc:2x2"]
+    nested = [
+        *run,
+        "--gpus",
+        "gpu1",
+        "--gpus-per-rank",
+        2,
+        "--",
+        "env",
+        "MPI_LOCALRANKID=1",
+        "MPI_LOCALNRANKS=2",
+        *run,
+        "--",
+        *SHOW_RANK,
+    ]
+    got = json.loads(execute(*nested).stdout)
+    assert (got["TILEBIND_DEVICE"], got["OMP_NUM_THREADS"]) == ("gpu1.1", str(len(got["cpus"])))
+    assert json.loads(execute(*nested, env={"OMP_NUM_THREADS": 77}).stdout)["OMP_NUM_THREADS"] == "77"
+
+
 def test_without_gpus_it_binds_cores_and_says_so_once():
     machine = {"HWLOC_SYNTHETIC": "core:4 pu:1"}
     said = [tilebind("run", "--dry-run", "--rank", rank, "--ranks", 2, env=machine).stderr for rank in (0, 1)]

@@ -59,6 +59,7 @@ def test_devices_and_promises(capture):
         assert {len(own) for own in cpus} == {max(fit, 1)}
         assert fit == 0 or len({core_of[cpu] for own in cpus for cpu in own}) == ranks * fit
         assert [own[0] for own in cpus] == sorted(own[0] for own in cpus)
+    assert len(tilebind("report", "--node", capture).stdout) < 2048
     for share in plan(capture):
         assert visible(capture, share["env"]) == column([share], "devices")
 

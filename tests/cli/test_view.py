@@ -63,6 +63,13 @@ def test_r4_r6_tiles_have_names_of_their_own():
     assert ask("name", "--node", "aurora", "ze0", env=env)["name"] == "gpu0"
 
 
+def test_how_the_variables_spell_a_device():
+    env = {HIERARCHY: "COMPOSITE", MASK: "2,4"}
+    tile, card = (ask("name", "--node", "aurora", name, env=env) for name in ("gpu4.1", "gpu4"))
+    assert (tile["flat_mask"], tile["composite_mask"], card["flat_mask"]) == ("9", "4.1", "8,9")
+    assert visible("aurora", env | {SELECTOR: tile["selector"]}) == ["gpu4.1"]
+
+
 def test_r5_a_filter_string_is_no_selector():
     assert "=level_zero:2" in refusal("ls", "--node", "aurora", env={SELECTOR: "level_zero:gpu:2"})
     assert ask("name", "--node", "aurora", "level_zero:gpu:2")["name"] == "gpu1.0"

@@ -19,8 +19,12 @@ static int same(const char* text, const char* expected) { return text != NULL &&
 
 static void lists_and_composites(void) {
     tilebind_view* view = NULL;
-    tilebind_list *gpus = NULL, *none = NULL, *cards = NULL, *tiles = NULL;
-    tilebind_device *card = NULL, *found = NULL;
+    tilebind_list* gpus = NULL;
+    tilebind_list* none = NULL;
+    tilebind_list* cards = NULL;
+    tilebind_list* tiles = NULL;
+    tilebind_device* card = NULL;
+    tilebind_device* found = NULL;
     setenv("ZE_FLAT_DEVICE_HIERARCHY", "COMBINED", 1);
     CHECK(tilebind_view_predict("aurora", &view) == TILEBIND_OK);
     CHECK(tilebind_get_devices(view, TILEBIND_LEVEL_ZERO | TILEBIND_GPU, &gpus) == TILEBIND_OK);
@@ -55,7 +59,9 @@ static void choices(void) {
     tilebind_view* view = NULL;
     tilebind_choice* choice = NULL;
     tilebind_list* tiles = NULL;
-    tilebind_device *card = NULL, *parent = NULL, *copy = NULL;
+    tilebind_device* card = NULL;
+    tilebind_device* parent = NULL;
+    tilebind_device* copy = NULL;
     int index = -1;
     setenv("ZE_FLAT_DEVICE_HIERARCHY", "FLAT", 1);
     CHECK(tilebind_view_predict("aurora", &view) == TILEBIND_OK);

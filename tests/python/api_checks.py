@@ -1,9 +1,14 @@
 """Run by test_tilebind.py, in a process that imports the built package."""
 
+import importlib.metadata
 import os
 
 import pytest
 import tilebind
+
+
+def test_the_package_and_the_core_are_one_version():
+    assert importlib.metadata.version("tilebind") == tilebind.__version__
 
 
 def test_nodes(tmp_path):

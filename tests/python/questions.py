@@ -4,6 +4,7 @@ Usage: questions.py MODULE
 """
 
 import contextlib
+import ctypes
 import importlib
 import json
 import os
@@ -15,6 +16,7 @@ dpctl = importlib.import_module(sys.argv[1])
 utils = importlib.import_module(f"{sys.argv[1]}.utils")
 roots = dpctl.get_devices()
 answers = {}
+utils.intel_device_info(roots[0])  # dpctl's first call warns about a module that it imports.
 
 FILTERS = [
     "",
@@ -98,6 +100,7 @@ def printed_into(lines):
             yield
         finally:
             sys.stdout.flush()
+            ctypes.CDLL(None).fflush(None)
             os.dup2(saved, 1)
             os.close(saved)
             file.seek(0)

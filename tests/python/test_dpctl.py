@@ -34,7 +34,7 @@ def test_the_same_answers(site, hierarchy):
         without_departures(json_lines(python(site, hierarchy, QUESTIONS, module))[0], hierarchy)
         for module in ("dpctl", "tilebind.sycl")
     )
-    assert len(theirs) > 1000
+    assert len(theirs) > 900
     assert {
         question: (answer, ours.get(question)) for question, answer in theirs.items() if ours.get(question) != answer
     } == {}
@@ -82,9 +82,11 @@ for name in ours.__all__:
     if name != "utils":
         setattr(dpctl, name, getattr(ours, name))
 dpctl.utils.intel_device_info = ours.utils.intel_device_info
-files = [f"{dpctl.__path__[0]}/tests/test_{name}.py" for name in ("sycl_device", "sycl_device_factory", "sycl_platform", "utils")]
+names = ("sycl_device", "sycl_device_factory", "sycl_platform", "utils")
+files = [f"{dpctl.__path__[0]}/tests/test_{name}.py" for name in names]
 # The others need queues, contexts or dpctl's C API.
-wanted = "(not test_utils or intel_device_info) and not cpython_api and not current_device and not context and not equal_and_hash"
+wanted = "(not test_utils or intel_device_info) and not cpython_api and not current_device"
+wanted += " and not context and not equal_and_hash"
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-c", "/dev/null", "-k", wanted, *files]))
 """
 

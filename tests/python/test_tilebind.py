@@ -33,6 +33,7 @@ def test_the_api(site):
         "-q",
         "-p",
         "no:cacheprovider",
+        "--noconftest",
         "-c",
         "/dev/null",
         HERE / "api_checks.py",
@@ -65,7 +66,8 @@ WORKER = """
 import json, os, tilebind
 share = tilebind.bind(node="pvc:1x2")
 {}
-got = dict(rank=rank, sum=total, device=share.devices[0], mask=os.environ["ZE_AFFINITY_MASK"], cpus=sorted(os.sched_getaffinity(0)))
+got = dict(rank=rank, sum=total, device=share.devices[0], mask=os.environ["ZE_AFFINITY_MASK"])
+got["cpus"] = sorted(os.sched_getaffinity(0))
 os.write(1, json.dumps(got).encode() + b"\\n")
 """
 
@@ -133,7 +135,7 @@ def test_pip_installs_without_sycl(source, tmp_path):
         *AS_DEV_BUILDS,
         "--config-settings=cmake.define.TILEBIND_SYCL=OFF",
         cwd=checkout,
-        env=build_environment(sycl=False),
+        env=build_environment(sycl=False, base=tmp_path) | {"TMPDIR": tmp_path},
         timeout=900,
     )
     checkout.rename(tmp_path / "gone")

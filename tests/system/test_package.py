@@ -17,7 +17,11 @@ MAIN = """
 #include <iostream>
 #include <tilebind/tilebind.hpp>
 int main() {
-    try { tilebind::load_node("pvc:0x0", {}); } catch (const tilebind::Error&) { std::cout << tilebind::bind().share.devices.at(0).name() + '\\n'; }
+    try {
+        tilebind::load_node("pvc:0x0", {});
+    } catch (const tilebind::Error&) {
+        std::cout << tilebind::bind().share.devices.at(0).name() + '\\n';
+    }
 }
 """
 

@@ -99,6 +99,11 @@ class SyclDevice(DeviceProperties):
         return self._device.is_composite
 
     @property
+    def default_selector_score(self) -> int:
+        """As in dpctl, with the 1000 that SYCL adds where a device can run dpctl's SPIR-V kernels."""
+        return _core.default_score(self._device) + (1000 if self._device.backend in ("level_zero", "opencl") else 0)
+
+    @property
     def max_work_item_sizes(self) -> tuple[int, ...]:
         warnings.warn("max_work_item_sizes is deprecated; use max_work_item_sizes3d", DeprecationWarning, stacklevel=2)
         return self.max_work_item_sizes3d

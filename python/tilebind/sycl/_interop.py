@@ -50,7 +50,8 @@ def from_dpctl(device: Any) -> SyclDevice:
         raise TypeError(f"expected a dpctl.SyclDevice, got {device!r}")
     roots = dpctl.get_devices()
     if device in roots:
-        return get_devices(device.backend.name)[dpctl.get_devices(device.backend).index(device)]
+        position: int = dpctl.get_devices(device.backend).index(device)
+        return get_devices(device.backend.name)[position]
     for root in roots:
         if root.composite_device == device and (card := from_dpctl(root).composite_device) is not None:
             return card

@@ -43,7 +43,6 @@ class DeviceProperties:
     vendor = _Asked(str)
     driver_version = _Asked(str)
     address_bits = _Asked(int)
-    default_selector_score = _Asked(int)
     global_mem_cache_line_size = _Asked(int)
     global_mem_cache_size = _Asked(int)
     global_mem_size = _Asked(int)

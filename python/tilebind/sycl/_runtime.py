@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from enum import Enum
 from functools import cache
 
 from .. import _core
@@ -32,7 +33,7 @@ def matching(mask: int) -> list[_core.Device]:
     return [] if seen is None else seen.matching(mask)
 
 
-def _spelling(value: object, kind: type[backend_type] | type[device_type]) -> str:
+def _spelling(value: object, kind: type[Enum]) -> str:
     if isinstance(value, kind):
         return value.name
     if isinstance(value, str):

@@ -62,9 +62,6 @@ def _aspect_properties(aspects: str | Sequence[str]) -> list[str]:
     names = [aspects] if isinstance(aspects, str) else aspects
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise TypeError(f"expected an aspect's name or a sequence of them, got {aspects!r}")
-    for name in names:
-        if not hasattr(SyclDevice, f"has_aspect_{name}"):
-            raise AttributeError(f"{name!r} is no aspect of a SyclDevice")
     return [f"has_aspect_{name}" for name in names]
 
 
@@ -74,6 +71,9 @@ def select_device_with_aspects(
     """The device with the best default score that has all required aspects and no excluded one."""
     required = _aspect_properties(required_aspects)
     excluded = _aspect_properties(() if excluded_aspects is None else excluded_aspects)
+    for name in required + excluded:
+        if not hasattr(SyclDevice, name):
+            raise AttributeError(f"a SyclDevice has no {name}")
     fitting = [
         device
         for device in get_devices()
