@@ -83,8 +83,13 @@ def listings(folder: Path) -> None:
         print("Left out, for want of DPC++: `ls` beside sycl-ls, and Python beside dpctl.", file=sys.stderr)
         return
     env = sycl_environment(6, 2, **install_wheel(folder))
+    # sycl-ls finds its libraries by itself, and the toolchain's folder holds a heavier hwloc than the system's.
+    own_libraries = {name: value for name, value in env.items() if name != "LD_LIBRARY_PATH"}
     ours, peer, rig = milliseconds(
-        folder, [[TILEBIND, "ls", "--node", "pvc:6x2"], [RIG, f"{SYCL}/bin/sycl-ls"], [RIG, "/bin/true"]], 50, env
+        folder,
+        [[TILEBIND, "ls", "--node", "pvc:6x2"], [RIG, f"{SYCL}/bin/sycl-ls"], [RIG, "/bin/true"]],
+        50,
+        own_libraries,
     )
     row(
         "`ls`, six cards",

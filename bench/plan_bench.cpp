@@ -1,4 +1,5 @@
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
 #include <tilebind/tilebind.hpp>
 
@@ -39,6 +40,9 @@ Node enlarged(const Node& one, int times) {
 }
 
 void plan_aurora(benchmark::State& state) {
+    // Else glibc hands the larger plan's memory back after every round, and the loop times page faults.
+    constexpr int kept_heap = 64 << 20;
+    mallopt(M_TRIM_THRESHOLD, kept_heap);
     const int times = static_cast<int>(state.range(0));
     const auto node = enlarged(load_node("aurora", {}), times);
     Request request;

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import Any, Union
 
 from . import _core
 from ._core import Card, Device, Finding, Node, Plan, Share, View
@@ -35,8 +33,14 @@ __all__ = [
 ]
 __version__ = _core.version
 
-Source = Union[str, "os.PathLike[str]", None]
-OptionValue = Union[str, int, bool, Iterable[Union[str, int]], None]
+# Importing typing would take a third of the package's start-up.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from typing import Any, Union
+
+    Source = Union[str, os.PathLike[str], None]
+    OptionValue = Union[str, int, bool, Iterable[Union[str, int]], None]
 
 
 class BindingWarning(UserWarning):

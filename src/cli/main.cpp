@@ -26,6 +26,15 @@ int skip_options(const std::vector<Option>& options, int start, int argc, char**
     return std::min(at, argc);
 }
 
+/// The parser compares each option with every other as it is built, which would be a fifth of a launch.
+void keep_mentioned(std::vector<Option>& options, const std::vector<std::string_view>& words) {
+    const auto typed = lower(fmt::format("{}", fmt::join(words, " ")));
+    if (holds(words, "-h") || holds(words, "--help")) return;
+    std::erase_if(options, [&](const Option& option) {
+        return option.letter == 0 && typed.find(fmt::format("--{}", option.name)) == std::string::npos;
+    });
+}
+
 void add_options(CLI::App& app, const std::vector<Option>& options, Invocation& invocation) {
     for (const auto& option : options) {
         auto flags = fmt::format("--{}", option.name);
@@ -38,7 +47,7 @@ void add_options(CLI::App& app, const std::vector<Option>& options, Invocation& 
         auto* added = option.argument.empty() ? app.add_flag_callback(
                                                     flags, [store] { store("true"); }, help)
                                               : app.add_option_function<std::string>(flags, store, help);
-        added->type_name(std::string(option.argument))->ignore_case();
+        added->type_name(std::string(option.argument));
         if (option.repeats) added->join('\n');
     }
 }
@@ -60,6 +69,7 @@ void add_command(CLI::App& app, const Command& command, Invocation& invocation) 
 /// Empty when the command line is good; else what `--help` or `--version` prints.
 std::optional<std::string> parse(const std::vector<Command>& known, int argc, char** argv, Invocation& invocation) {
     CLI::App app(std::string(tagline), "tilebind");
+    app.option_defaults()->ignore_case();
     app.set_version_flag("--version", "tilebind " TILEBIND_VERSION);
     add_options(app, common_options(), invocation);
     for (const auto& command : known) add_command(app, command, invocation);
@@ -99,6 +109,7 @@ int execute(int argc, char** argv) {
         auto options = common_options();
         options.insert(options.end(), known[0].options.begin(), known[0].options.end());
         own_words = skip_options(options, command_at + 1, argc, argv);
+        keep_mentioned(known[0].options, {argv + 1, argv + own_words});
         invocation.program = argv + own_words + (own_words < argc && argv[own_words] == std::string_view("--") ? 1 : 0);
     }
 

@@ -6,6 +6,12 @@
 
 namespace tilebind {
 
+CpuSet sole_locality(const Node& node, const Bitmap& memory) {
+    for (const auto& one : node.memories)
+        if (one.id == memory.first() && memory.size() == 1) return one.cpus;
+    return {};
+}
+
 Bitmap nearest_memory(const Node& node, const CpuSet& cpus, MemoryPolicy policy) {
     if (policy == MemoryPolicy::none) return {};
     const bool fast = policy == MemoryPolicy::hbm || policy == MemoryPolicy::prefer_hbm;

@@ -251,7 +251,9 @@ class Planner {
             notes_.emplace_back(
                 "this job has no high-bandwidth memory, so --mem prefer-hbm prefers ordinary local memory");
         const bool set_threads = !request_.keep_cpus && environment_.get("OMP_NUM_THREADS").value_or("").empty();
-        constexpr std::size_t later_variables = 6;
+        constexpr std::size_t later_variables = 5;
+        Bitmap memory;
+        CpuSet within_previous;
         for (int rank = 0; rank < request_.ranks; ++rank) {
             auto& share = shares_[rank];
             const auto& bundle = bundles_[assigned_[rank]];
@@ -259,7 +261,13 @@ class Planner {
             share.keep_cpus = request_.keep_cpus;
             if (request_.keep_cpus) share.cpus = usable_;
             share.memory_policy = request_.memory;
-            share.memory = nearest_memory(node_, request_.keep_cpus ? bundle.local : share.cpus, request_.memory);
+            // Neighbouring ranks mostly lie within one NUMA node, which then needs no search.
+            const auto& near = request_.keep_cpus ? bundle.local : share.cpus;
+            if (!within_previous.contains(near)) {
+                memory = nearest_memory(node_, near, request_.memory);
+                within_previous = sole_locality(node_, memory);
+            }
+            share.memory = memory;
             share.env.reserve(variables[assigned_[rank]].size() + later_variables);
             share.env = variables[assigned_[rank]];
             if (set_threads) share.env.emplace_back("OMP_NUM_THREADS", std::to_string(share.cpus.size()));

@@ -67,10 +67,11 @@ void keys(Link& link, Visit&& key) {
     key("bandwidth", link.bandwidth);
 }
 
-/// Neighbouring cores of one cache: the nth members of all `threads` are the nth core.
+/// Neighbouring cores of one cache: the nth `adjacent` members of all `threads` are the nth core.
 struct CoreRun {
     int socket = 0;
     int cache = 0;
+    int adjacent = 1;
     std::vector<CpuSet> threads;
 };
 
@@ -78,6 +79,7 @@ template <class Visit>
 void keys(CoreRun& run, Visit&& key) {
     key("socket", run.socket);
     key("cache", run.cache);
+    key("adjacent", run.adjacent);
     key("threads", run.threads, true);
 }
 
@@ -181,14 +183,15 @@ std::vector<CoreRun> runs_of(const std::vector<Core>& cores) {
     std::vector<CoreRun> runs;
     for (const auto& core : cores) {
         const auto cpus = core.cpus.members();
-        const auto continues = [&](const CoreRun& run) {
-            return run.socket == core.socket && run.cache == core.cache &&
-                   std::equal(cpus.begin(), cpus.end(), run.threads.begin(), run.threads.end(),
-                              [](int cpu, const CpuSet& earlier) { return cpu > earlier.last(); });
-        };
-        if (runs.empty() || !continues(runs.back()))
-            runs.push_back({core.socket, core.cache, std::vector<CpuSet>(cpus.size())});
-        for (std::size_t thread = 0; thread < cpus.size(); ++thread) runs.back().threads[thread].insert(cpus[thread]);
+        const int adjacent = cpus.back() - cpus.front() + 1 == count_of(cpus) ? count_of(cpus) : 1;
+        const auto lists = cpus.size() / adjacent;
+        bool continues = !runs.empty() && runs.back().socket == core.socket && runs.back().cache == core.cache &&
+                         runs.back().adjacent == adjacent && runs.back().threads.size() == lists;
+        for (std::size_t list = 0; continues && list < lists; ++list)
+            continues = cpus[list] > runs.back().threads[list].last();
+        if (!continues) runs.push_back({core.socket, core.cache, adjacent, std::vector<CpuSet>(lists)});
+        for (std::size_t thread = 0; thread < cpus.size(); ++thread)
+            runs.back().threads[thread / adjacent].insert(cpus[thread]);
     }
     return runs;
 }
@@ -197,15 +200,16 @@ std::vector<Core> cores_of(const std::vector<CoreRun>& runs) {
     std::vector<Core> cores;
     int total = 0;
     for (const auto& run : runs) {
-        if (run.threads.empty()) refuse("an entry of \"cores\" has no threads");
+        if (run.threads.empty() || run.adjacent < 1) refuse("an entry of \"cores\" has no threads");
         const auto first = cores.size();
-        cores.resize(first + run.threads.front().size(), {{}, run.socket, run.cache});
-        for (const auto& thread : run.threads) {
-            if (thread.size() != run.threads.front().size())
-                refuse("the threads {} and {} differ in number", run.threads.front().list(), thread.list());
-            if ((total += thread.size()) > limits::cpus) refuse("it has more CPUs than the limit of {}", limits::cpus);
-            auto core = first;
-            for (const int cpu : thread.members()) cores[core++].cpus.insert(cpu);
+        const int length = run.threads.front().size();
+        cores.resize(first + length / run.adjacent, {{}, run.socket, run.cache});
+        for (const auto& list : run.threads) {
+            if (list.size() != length || length % run.adjacent != 0)
+                refuse("the threads {} and {} do not make whole cores", run.threads.front().list(), list.list());
+            if ((total += length) > limits::cpus) refuse("it has more CPUs than the limit of {}", limits::cpus);
+            int place = 0;
+            for (const int cpu : list.members()) cores[first + place++ / run.adjacent].cpus.insert(cpu);
         }
     }
     return cores;

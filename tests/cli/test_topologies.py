@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from support import HIERARCHY, TOPOLOGIES, ask, column, needs_topologies, numbers, plan, tilebind, visible
+from support import HIERARCHY, TOPOLOGIES, ask, column, execute, needs_topologies, numbers, plan, tilebind, visible
 
 pytestmark = needs_topologies
 
@@ -42,7 +42,10 @@ def capture(request, tmp_path):
 @pytest.mark.parametrize("capture", SHAPES, indirect=True)
 def test_devices_and_promises(capture):
     node, devices = ask("snapshot", "--node", capture), ask("ls", "--node", capture)["devices"]
-    cores = [set(core) for run in node["cores"] for core in zip(*map(numbers, run["threads"]))]
+    # hwloc's own tool says which CPUs make each core.
+    listing = execute("lstopo-no-graphics", "-i", capture, "--only", "core", "--taskset", "-c").stdout
+    masks = [int(line.rpartition("=")[2], 16) for line in listing.splitlines()]
+    cores = [{cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1} for mask in masks]
     assert (len(devices), len(node["cards"]), len(cores), len(node["memories"])) == SHAPES[capture.name]
     core_of = {cpu: index for index, core in enumerate(cores) for cpu in core}
     allowed = set(numbers(node["allowed_cpus"]))

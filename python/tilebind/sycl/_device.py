@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._errors import BadInput, Failed, NotFound
@@ -10,7 +9,10 @@ from . import _runtime, _types
 from ._properties import DeviceProperties
 from ._types import SyclDeviceCreationError, SyclSubDeviceCreationError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ._platform import SyclPlatform
 
 _DOMAINS = ("numa", "L1_cache", "L2_cache", "L3_cache", "L4_cache", "next_partitionable", "not_applicable")

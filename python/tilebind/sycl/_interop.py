@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from .. import _core
 from .._errors import Failed
 from ._device import SyclDevice
 from ._selection import get_devices
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def _shares_runtime() -> bool:

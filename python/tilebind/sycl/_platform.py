@@ -2,13 +2,16 @@ from __future__ import annotations
 
 import warnings
 from functools import cache
-from typing import Any
 
 from .. import _core
 from . import _runtime, _types
 from ._device import SyclDevice
 from ._interop import to_dpctl
 from ._selection import get_composite_devices
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 @cache
