@@ -1,10 +1,10 @@
 // Binding from inside the program, where no exec follows.
+#include <dlfcn.h>
 #include <link.h>
-#include <unistd.h>
 
 #include <cstdlib>
+#include <memory>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tilebind/filter.hpp"
 #include "tilebind/launch.hpp"
@@ -14,6 +14,13 @@
 namespace tilebind {
 namespace {
 
+template <class... Arguments>
+std::optional<int> call_if_loaded(const char* file, const char* name, Arguments... arguments) {
+    const std::unique_ptr<void, int (*)(void*)> library(dlopen(file, RTLD_LAZY | RTLD_NOLOAD), dlclose);
+    auto* function = library ? reinterpret_cast<int (*)(Arguments...)>(dlsym(library.get(), name)) : nullptr;
+    return function != nullptr ? std::optional(function(arguments...)) : std::nullopt;
+}
+
 void apply_to_this_process(const Assignment& assignment) {
     apply_binding(assignment);
     for (const auto& [name, value] : exported_variables(assignment)) setenv(name.c_str(), value.c_str(), 1);
@@ -21,27 +28,25 @@ void apply_to_this_process(const Assignment& assignment) {
 
 }  // namespace
 
-// A runtime that has started has loaded its vendor's driver library or opened the driver's device file.
+// Importing a framework loads CUDA's and ROCm's libraries without starting them, so each is asked something that it
+// refuses until it has started. Intel's drivers are loaded only by starting.
 std::optional<std::string> started_runtime() {
-    std::optional<std::string> started;
-    dl_iterate_phdr(
-        [](dl_phdr_info* library, std::size_t, void* result) {
-            const std::string_view path = library->dlpi_name;
-            for (const char* driver : {"/libze_intel_gpu", "/libigdrcl"})
-                if (path.find(driver) != std::string_view::npos)
-                    *static_cast<std::optional<std::string>*>(result) = "Intel's GPU driver";
-            return 0;
-        },
-        &started);
-    for (const int descriptor : numbered_entries("/proc/self/fd", "")) {
-        std::array<char, 32> target{};
-        const auto length = readlink(fmt::format("/proc/self/fd/{}", descriptor).c_str(), target.data(), target.size());
-        const std::string_view path(target.data(), std::max<ssize_t>(length, 0));
-        // NVML opens the other NVIDIA files too, and reads no mask.
-        if (path == "/dev/nvidia-uvm") started = "CUDA";
-        if (path == "/dev/kfd") started = "ROCm";
-    }
-    return started;
+    constexpr int cuda_not_started = 3;
+    constexpr int hsa_version_attribute = 0;
+    int answer = 0;
+    if (call_if_loaded("libcuda.so.1", "cuDeviceGetCount", &answer).value_or(cuda_not_started) != cuda_not_started)
+        return "CUDA";
+    if (call_if_loaded("libhsa-runtime64.so.1", "hsa_system_get_info", hsa_version_attribute, &answer) == 0)
+        return "ROCm";
+    const auto is_intel_driver = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {
+        const std::string_view path = library->dlpi_name;
+        return path.find("/libze_intel_gpu") != std::string_view::npos ||
+                       path.find("/libigdrcl") != std::string_view::npos
+                   ? 1
+                   : 0;
+    };
+    if (dl_iterate_phdr(is_intel_driver, nullptr) != 0) return "Intel's GPU driver";
+    return std::nullopt;
 }
 
 Assignment bind(const Request& request, RankOverride given, std::string_view node_source) {

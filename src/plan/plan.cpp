@@ -99,8 +99,8 @@ class Planner {
         const auto leaves = find_leaves();
         bundles_ = leaves.empty() ? std::vector{Bundle{{}, {}, usable_}}
                                   : single_bundles(node_, leaves, request_.per.value_or(Per::tile));
-        if (request_.parts > 1) keep_own_part();
         if (request_.per == Per::slice) divide_into_slices();
+        if (request_.parts > 1) keep_own_part();
         const auto devices = bundles_.size();
         const int each = request_.gpus_per_rank == all_gpus ? count_of(bundles_) : request_.gpus_per_rank.value_or(1);
         bundles_ = grouped_bundles(node_, bundles_, each);
@@ -109,7 +109,8 @@ class Planner {
                    each, counted(devices, "device"));
         if (request_.ranks == rank_per_device) {
             if (!has_gpus())
-                refuse("the number of ranks on this node is unknown, and there is no GPU to count; pass it");
+                refuse(
+                    "the number of ranks on this node is unknown, and there is no GPU to count; give it, as in -n 2");
             request_.ranks = count_of(bundles_);
         }
         if (request_.ranks * count_of(bundles_.front().leaves) > limits::assignments)
@@ -129,7 +130,7 @@ class Planner {
 
     void divide_into_slices() {
         const auto inherited = slices_by_card(inherited_);
-        const int wanted = request_.ranks * std::max(1, request_.gpus_per_rank.value_or(1));
+        const auto wanted = 1LL * request_.parts * request_.ranks * std::max(1, request_.gpus_per_rank.value_or(1));
         const int fewest = wanted > 0 && wanted <= 2 * count_of(bundles_) ? 2 : max_slices_per_tile;
         if (!request_.slices) request_.slices = inherited.empty() ? fewest : inherited.begin()->second;
         bundles_ = slice_bundles(node_, bundles_, *request_.slices);
@@ -157,10 +158,10 @@ class Planner {
         usable_ &= whole(shares.cores[own]);
         if (!worker_cpus_.empty())
             worker_cpus_ &= whole(CoreDivider(node_, worker_cpus_, claims).as_many_as_fit().cores[own]);
-        const auto& kept = groups[assigned[own]].leaves;
+        const auto& kept = groups[assigned[own]].devices;
         if (kept.empty()) bundles_.front().local = usable_;
         std::erase_if(bundles_,
-                      [&](const Bundle& bundle) { return !kept.empty() && !holds(kept, bundle.leaves.front()); });
+                      [&](const Bundle& bundle) { return !kept.empty() && !holds(kept, bundle.devices.front()); });
         earlier_parts_ = static_cast<int>(std::count_if(assigned.begin(), assigned.begin() + own, [&](int group) {
             return groups[group].local == groups[assigned[own]].local;
         }));

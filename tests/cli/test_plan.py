@@ -68,6 +68,11 @@ def test_a_socket_each_with_its_memory(policy, nodes):
     assert column(shares, "cpus") == ["1-51", "53-103"] and column(shares, "memory") == nodes
 
 
+def test_jobs_that_share_a_tile_get_different_slices():
+    jobs = [column(plan("aurora", "-n", 2, "--per", "slice", "--part", f"{job}/24"), "devices") for job in range(3)]
+    assert jobs == [["gpu0.0.0", "gpu0.0.1"], ["gpu0.0.2", "gpu0.0.3"], ["gpu0.1.0", "gpu0.1.1"]]
+
+
 def test_twelve_jobs_share_a_node():
     jobs = [plan("aurora", "-n", 4, "--part", f"{job}/12", "--cores-per-rank", 1) for job in range(12)]
     assert [set(column(job, "devices")) for job in jobs] == [{tile} for tile in TILES]
