@@ -43,7 +43,7 @@ need_conda_environment() {
 }
 
 need_python_tools() {
-    local wanted=(pytest==8.4.2 ruff==0.14.0 mypy==1.18.2 'nanobind>=2.2' 'scikit-build-core>=0.10' 'mpi4py>=4.1' numpy)
+    local wanted=(pytest==8.4.2 pytest-xdist ruff==0.14.0 mypy==1.18.2 'nanobind>=2.2' 'scikit-build-core>=0.10' 'mpi4py>=4.1' numpy)
     [[ $(cat "$venv/.packages" 2>/dev/null) == "${wanted[*]}" ]] && "$venv/bin/python" -c '' && return
     echo "dev: installing the Python tools in $venv" >&2
     python3 -m venv --clear "$venv"

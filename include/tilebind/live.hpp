@@ -60,7 +60,7 @@ struct IntelValue {
 };
 
 std::vector<IntelDescriptor> intel_descriptors();
-/// Those that the device supports. Level Zero and Sysman answer for GPUs, SYCL for other devices.
+/// Those that the device supports. Level Zero and Sysman answer first, then SYCL for a device that came from it.
 std::vector<IntelValue> intel_device_info(const Node& node, const Environment& environment, const Device& device);
 
 struct DeviceInfo {

@@ -138,14 +138,13 @@ std::string IntelValue::text() const {
 std::vector<IntelDescriptor> intel_descriptors() { return {descriptor_rows.begin(), descriptor_rows.end()}; }
 
 std::vector<IntelValue> intel_device_info(const Node& node, const Environment& environment, const Device& device) {
-    if (device.backend == Backend::level_zero && device.id) {
-        const auto facts = intel_facts(node, environment, device);
-        return values_by([&](const DescriptorRow& row) { return row.read(facts); });
-    }
-    if (device.sycl_handle < 0) return {};
+    std::optional<IntelFacts> facts;
+    if (device.backend == Backend::level_zero && device.id) facts = intel_facts(node, environment, device);
     return values_by([&](const DescriptorRow& row) {
-        const bool applies = row.in_dpctl && (device.type == DeviceType::gpu || !row.key.starts_with("gpu_"));
-        const auto value = applies ? sycl_property(device, row.key) : std::nullopt;
+        if (auto value = facts ? row.read(*facts) : std::nullopt) return value;
+        const bool ask_sycl =
+            device.sycl_handle >= 0 && row.in_dpctl && (device.type == DeviceType::gpu || !row.key.starts_with("gpu_"));
+        const auto value = ask_sycl ? sycl_property(device, row.key) : std::nullopt;
         return value ? unless_zero(std::get<std::int64_t>(*value)) : std::nullopt;
     });
 }
