@@ -15,6 +15,10 @@ struct Ancestor {
     Environment environment;
 };
 
+pid_t parent_of(pid_t pid) {
+    return whole_number(field(read_value(fmt::format("/proc/{}/status", pid)), "PPid:")).value_or(0);
+}
+
 /// The nearest ancestor that is not part of this rank, if it belongs to this user.
 std::optional<Ancestor> launcher_process(const Environment& environment) {
     const auto present = launchers_in(environment);
@@ -30,7 +34,19 @@ std::optional<Ancestor> launcher_process(const Environment& environment) {
             return acted_between(*launcher, ancestor.environment, environment);
         };
         if (std::any_of(present.begin(), present.end(), acted)) return ancestor;
-        pid = whole_number(field(read_value(fmt::format("/proc/{}/status", pid)), "PPid:")).value_or(0);
+        pid = parent_of(pid);
+    }
+    return std::nullopt;
+}
+
+/// A wrapper or container runtime in between can lack the rank's variables and still carry its pin, so the launcher is
+/// known by its name.
+std::optional<CpuSet> launcher_cpus(const Launcher& launcher, pid_t from) {
+    const auto names = split(launcher.processes, ' ');
+    for (pid_t pid = from; pid > 0 && !names.empty(); pid = parent_of(pid)) {
+        const auto name = read_value(fmt::format("/proc/{}/comm", pid));
+        if (std::any_of(names.begin(), names.end(), [&](std::string_view start) { return name.starts_with(start); }))
+            return affinity_of(pid);
     }
     return std::nullopt;
 }
@@ -55,7 +71,7 @@ Job this_job(const Environment& environment, RankOverride given) {
     const auto* launcher = innermost_launcher(environment, outer);
     std::optional<CpuSet> narrower;
     if (launcher == nullptr && job.rank.local_size == 1) narrower = affinity_of(0);
-    if (launcher != nullptr && launcher->holds_job_cpus && parent) narrower = affinity_of(parent->pid);
+    if (launcher != nullptr && parent) narrower = launcher_cpus(*launcher, parent->pid);
     if (job.rank.launcher == "Slurm") narrower = slurm_step_cpus(environment);
     if (narrower && narrower->intersects(job.cpus)) job.cpus &= *narrower;
     return job;

@@ -57,6 +57,13 @@ def test_open_mpis_pin_is_not_the_grant():
     assert_planned(launched(*openmpi, *RUN, rank=rank))
 
 
+def test_a_pinned_wrapper_with_a_clean_environment_is_not_the_launcher():
+    names = [f"OMPI_COMM_WORLD_{name}" for name in ("RANK", "LOCAL_RANK", "LOCAL_SIZE")]
+    passed = " ".join(f"{name}=${name}" for name in names)
+    wrapper = ["sh", "-c", f'exec env -i sh -c \'env "$@"; true\' sh {passed} "$@"', "sh"]
+    assert_planned(launched(*MPIEXEC["openmpi"], "-n", 1, *wrapper, *RUN, rank=names[0]))
+
+
 def test_the_launchers_own_affinity_is_the_grant():
     ranks = launched("taskset", "-c", OWN_CPUS[1], *MPIEXEC["mpich"], "-n", 2, *RUN, rank="PMI_RANK")
     assert [got["cpus"] for got in ranks] == [[OWN_CPUS[1]]] * 2
