@@ -8,7 +8,6 @@ class Tilebind(CMakePackage):
     There is no public source archive, so build a checkout: `spack dev-build tilebind@0.1.0`.
     """
 
-    has_code = False
     license("Apache-2.0")
 
     version("0.1.0")

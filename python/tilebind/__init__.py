@@ -24,6 +24,7 @@ __all__ = [
     "Unavailable",
     "View",
     "bind",
+    "device_mask",
     "explain",
     "info",
     "live_view",
@@ -71,6 +72,14 @@ def load_node(source: Source = None) -> Node:
 def view(node: Node | Source = None, env: Mapping[str, str] | None = None) -> View:
     """What a process with this environment, by default this one, would see. Starts no driver."""
     return _core.predict(_node_of(node), _copy_of(env))
+
+
+def device_mask(backend: str = "all", device_type: str = "all") -> int:
+    """The mask that `View.matching` and `View.position` take, as in device_mask("level_zero", "gpu")."""
+    halves = _core.backend_mask(backend), _core.type_mask(device_type)
+    if not all(halves):
+        raise BadInput(f"{backend!r} and {device_type!r} are no backend and device type, such as 'cuda' and 'gpu'")
+    return halves[0] | halves[1]
 
 
 def live_view(node: Node | Source = None) -> View:

@@ -217,6 +217,16 @@ std::vector<Bundle> grouped_bundles(const Node& node, const std::vector<Bundle>&
     return groups;
 }
 
+std::vector<CoreClaim> claims_of(const std::vector<Bundle>& bundles, const std::vector<int>& assigned) {
+    std::vector<CoreClaim> claims;
+    for (int rank = 0; rank < count_of(assigned); ++rank) {
+        const auto& local = bundles[assigned[rank]].local;
+        if (claims.empty() || claims.back().local != local) claims.push_back({local, {}});
+        claims.back().ranks.push_back(rank);
+    }
+    return claims;
+}
+
 std::vector<int> spread_ranks(const Node& node, const std::vector<Bundle>& bundles, int ranks, const CpuSet& usable) {
     std::vector<int> load(bundles.size(), ranks / count_of(bundles));
     if (const int extra = ranks % count_of(bundles); extra > 0) {

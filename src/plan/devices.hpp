@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "plan/cores.hpp"
 #include "tilebind/plan.hpp"
 #include "tilebind/view.hpp"
 
@@ -24,5 +25,7 @@ std::vector<Bundle> slice_bundles(const Node& node, const std::vector<Bundle>& t
 std::vector<Bundle> grouped_bundles(const Node& node, const std::vector<Bundle>& singles, int size);
 /// The bundle of each of `ranks` ranks, in bundle order. Loads differ by at most one.
 std::vector<int> spread_ranks(const Node& node, const std::vector<Bundle>& bundles, int ranks, const CpuSet& usable);
+/// The cores that ranks so assigned want.
+std::vector<CoreClaim> claims_of(const std::vector<Bundle>& bundles, const std::vector<int>& assigned);
 
 }  // namespace tilebind

@@ -1,13 +1,12 @@
 #include "tilebind/plan.hpp"
 
-#include <numeric>
-
 #include "base/text.hpp"
 #include "node/max_series.hpp"
 #include "plan/cores.hpp"
 #include "plan/devices.hpp"
 #include "plan/memory.hpp"
 #include "plan/network.hpp"
+#include "plan/parts.hpp"
 #include "plan/visibility.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
@@ -136,51 +135,14 @@ class Planner {
         bundles_ = slice_bundles(node_, bundles_, *request_.slices);
     }
 
-    /// Plans the jobs as if they were ranks, and makes this job's share the whole node.
     void keep_own_part() {
-        auto groups = bundles_;
-        for (int each = std::max(1, count_of(bundles_) / request_.parts); each > 1; --each)
-            if (auto grouped = grouped_bundles(node_, bundles_, each); count_of(grouped) >= request_.parts) {
-                groups = std::move(grouped);
-                break;
-            }
-        const auto assigned = spread_ranks(node_, groups, request_.parts, usable_);
-        const auto claims = claims_of(groups, assigned);
-        const auto shares = CoreDivider(node_, usable_, claims).as_many_as_fit();
-        if (shares.shared)
+        auto part = own_part(node_, bundles_, usable_, worker_cpus_, request_);
+        if (part.shares_cores)
             notes_.push_back(fmt::format("there are too few cores for {} jobs, so some share one", request_.parts));
-        std::vector<int> order(request_.parts);
-        std::iota(order.begin(), order.end(), 0);
-        const auto first_cpu = [&](int part) { return node_.cores[shares.cores[part].front()].cpus.first(); };
-        if (request_.order == Order::cpu)
-            std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return first_cpu(a) < first_cpu(b); });
-        const int own = order[request_.part];
-        usable_ &= whole(shares.cores[own]);
-        if (!worker_cpus_.empty())
-            worker_cpus_ &= whole(CoreDivider(node_, worker_cpus_, claims).as_many_as_fit().cores[own]);
-        const auto& kept = groups[assigned[own]].devices;
-        if (kept.empty()) bundles_.front().local = usable_;
-        std::erase_if(bundles_,
-                      [&](const Bundle& bundle) { return !kept.empty() && !holds(kept, bundle.devices.front()); });
-        earlier_parts_ = static_cast<int>(std::count_if(assigned.begin(), assigned.begin() + own, [&](int group) {
-            return groups[group].local == groups[assigned[own]].local;
-        }));
-    }
-
-    [[nodiscard]] CpuSet whole(const std::vector<int>& cores) const {
-        CpuSet cpus;
-        for (const int core : cores) cpus |= node_.cores[core].cpus;
-        return cpus;
-    }
-
-    static std::vector<CoreClaim> claims_of(const std::vector<Bundle>& bundles, const std::vector<int>& assigned) {
-        std::vector<CoreClaim> claims;
-        for (int rank = 0; rank < count_of(assigned); ++rank) {
-            const auto& local = bundles[assigned[rank]].local;
-            if (claims.empty() || claims.back().local != local) claims.push_back({local, {}});
-            claims.back().ranks.push_back(rank);
-        }
-        return claims;
+        bundles_ = std::move(part.bundles);
+        usable_ = std::move(part.cpus);
+        worker_cpus_ = std::move(part.worker_cpus);
+        earlier_parts_ = part.earlier_neighbours;
     }
 
     [[nodiscard]] std::vector<CoreClaim> claims_by_cpus() const {

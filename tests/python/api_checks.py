@@ -23,6 +23,9 @@ def test_views_and_names():
     tile = view.find("gpu:1")
     assert (tile.name, view.filter_string(tile), view.composite(tile).name) == ("gpu1.1", "level_zero:gpu:1", "gpu1")
     assert view.components(view.composites[0]) == view.devices and view.hidden["gpu0.0"] == "ZE_AFFINITY_MASK"
+    assert view.position(tile, tilebind.device_mask("level_zero")) == 1 and not view.matching(
+        tilebind.device_mask("hip")
+    )
     assert view.names("0000:42:00.0")["hwloc"] == ["ze1"] and view.isolate("gpu5.0")["ZE_AFFINITY_MASK"] == "10"
     assert [finding.kind for finding in tilebind.explain("aurora", {"ZE_AFFINITY_MASK": "1-3"})] == ["mask_cut_short"]
 

@@ -1,0 +1,53 @@
+#include "plan/parts.hpp"
+
+#include <numeric>
+
+#include "base/text.hpp"
+
+namespace tilebind {
+namespace {
+
+/// The largest equal groups of which there is one for each job.
+std::vector<Bundle> groups_for_jobs(const Node& node, const std::vector<Bundle>& singles, int jobs) {
+    for (int each = count_of(singles) / jobs; each > 1; --each)
+        if (auto groups = grouped_bundles(node, singles, each); count_of(groups) >= jobs) return groups;
+    return singles;
+}
+
+CpuSet cpus_of_cores(const Node& node, const std::vector<int>& cores) {
+    CpuSet cpus;
+    for (const int core : cores) cpus |= node.cores[core].cpus;
+    return cpus;
+}
+
+}  // namespace
+
+JobPart own_part(const Node& node, const std::vector<Bundle>& singles, const CpuSet& cpus, const CpuSet& worker_cpus,
+                 const Request& request) {
+    const auto groups = groups_for_jobs(node, singles, request.parts);
+    const auto assigned = spread_ranks(node, groups, request.parts, cpus);
+    const auto claims = claims_of(groups, assigned);
+    const auto shares = CoreDivider(node, cpus, claims).as_many_as_fit();
+
+    std::vector<int> order(request.parts);
+    std::iota(order.begin(), order.end(), 0);
+    const auto first_cpu = [&](int job) { return node.cores[shares.cores[job].front()].cpus.first(); };
+    if (request.order == Order::cpu)
+        std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return first_cpu(a) < first_cpu(b); });
+    const int own = order[request.part];
+    const auto& group = groups[assigned[own]];
+
+    JobPart part{singles, cpus & cpus_of_cores(node, shares.cores[own]), worker_cpus, shares.shared};
+    if (!worker_cpus.empty())
+        part.worker_cpus &= cpus_of_cores(node, CoreDivider(node, worker_cpus, claims).as_many_as_fit().cores[own]);
+    if (group.devices.empty())
+        part.bundles.front().local = part.cpus;
+    else
+        std::erase_if(part.bundles,
+                      [&](const Bundle& single) { return !holds(group.devices, single.devices.front()); });
+    part.earlier_neighbours = static_cast<int>(std::count_if(
+        assigned.begin(), assigned.begin() + own, [&](int other) { return groups[other].local == group.local; }));
+    return part;
+}
+
+}  // namespace tilebind

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/devices.hpp"
+
+namespace tilebind {
+
+/// What one of several independent jobs on a node gets.
+struct JobPart {
+    std::vector<Bundle> bundles;
+    CpuSet cpus;
+    CpuSet worker_cpus;
+    bool shares_cores = false;
+    int earlier_neighbours = 0;  ///< The jobs before it that are near the same CPUs, and so the same NICs.
+};
+
+/// Places the jobs as if they were ranks, and picks the request's own.
+JobPart own_part(const Node& node, const std::vector<Bundle>& singles, const CpuSet& cpus, const CpuSet& worker_cpus,
+                 const Request& request);
+
+}  // namespace tilebind
