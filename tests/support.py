@@ -90,6 +90,11 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
 
 
+def sampled(items):
+    """Under the sanitizers a process takes fifty times as long to start, so long series are thinned out there."""
+    return list(items)[:: 8 if SANITIZED else 1]
+
+
 def cases(name):
     return json_lines((ROOT / "tests" / "cases" / name).read_text())
 

@@ -2,15 +2,17 @@
 
 import pytest
 from recorded import assert_predicts
-from support import ask, cases, tilebind, write_node
+from support import ask, cases, sampled, tilebind, write_node
 
 
-@pytest.mark.parametrize("case", cases("views.jsonl") + cases("views_edges.jsonl"), ids=lambda case: str(case["env"]))
+@pytest.mark.parametrize(
+    "case", sampled(cases("views.jsonl")) + cases("views_edges.jsonl"), ids=lambda case: str(case["env"])
+)
 def test_view(case):
     assert_predicts(case)
 
 
-@pytest.mark.parametrize("case", cases("names.jsonl"), ids=lambda case: str(case["env"]))
+@pytest.mark.parametrize("case", sampled(cases("names.jsonl")), ids=lambda case: str(case["env"]))
 def test_filter_strings(case):
     node = ["--node", f"pvc:{case['cards']}x{case['tiles']}", "--opencl", "cpu"]
     devices = ask("ls", *node, env=case["env"])["devices"]

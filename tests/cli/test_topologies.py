@@ -3,7 +3,19 @@
 from collections import Counter
 
 import pytest
-from support import HIERARCHY, TOPOLOGIES, ask, column, execute, needs_topologies, numbers, plan, tilebind, visible
+from support import (
+    HIERARCHY,
+    TOPOLOGIES,
+    ask,
+    column,
+    execute,
+    needs_topologies,
+    numbers,
+    plan,
+    sampled,
+    tilebind,
+    visible,
+)
 
 pytestmark = needs_topologies
 
@@ -50,7 +62,7 @@ def test_devices_and_promises(capture):
     core_of = {cpu: index for index, core in enumerate(cores) for cpu in core}
     allowed = set(numbers(node["allowed_cpus"]))
     local = {device["name"]: frozenset(numbers(device["local_cpus"])) & allowed for device in devices}
-    for ranks in range(1, 3 * len(devices) + 1):
+    for ranks in sampled(range(3 * len(devices), 0, -1)):
         shares = plan(capture, "-n", ranks)
         names, cpus = column(shares, "devices"), [numbers(share["cpus"]) for share in shares]
         loads = [names.count(name) for name in local]
@@ -63,7 +75,7 @@ def test_devices_and_promises(capture):
         assert fit == 0 or len({core_of[cpu] for own in cpus for cpu in own}) == ranks * fit
         assert [own[0] for own in cpus] == sorted(own[0] for own in cpus)
     assert len(tilebind("report", "--node", capture).stdout) < 2048
-    for share in plan(capture):
+    for share in sampled(plan(capture)):
         assert visible(capture, share["env"]) == column([share], "devices")
 
 

@@ -58,22 +58,26 @@ def select_accelerator_device() -> SyclDevice:
     return SyclDevice("accelerator")
 
 
-def _aspect_properties(aspects: str | Sequence[str]) -> list[str]:
-    names = [aspects] if isinstance(aspects, str) else aspects
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+def _as_sequence(aspects: str | Sequence[str]) -> Sequence[str]:
+    if not isinstance(aspects, Sequence):
         raise TypeError(f"expected an aspect's name or a sequence of them, got {aspects!r}")
-    return [f"has_aspect_{name}" for name in names]
+    return [aspects] if isinstance(aspects, str) else aspects
+
+
+def _aspect_property(aspect: str) -> str:
+    if not isinstance(aspect, str):
+        raise TypeError(f"expected an aspect's name, got {aspect!r}")
+    if not hasattr(SyclDevice, f"has_aspect_{aspect}"):
+        raise AttributeError(f"{aspect!r} is no aspect of a SyclDevice")
+    return f"has_aspect_{aspect}"
 
 
 def select_device_with_aspects(
     required_aspects: str | Sequence[str], excluded_aspects: str | Sequence[str] | None = None
 ) -> SyclDevice:
     """The device with the best default score that has all required aspects and no excluded one."""
-    required = _aspect_properties(required_aspects)
-    excluded = _aspect_properties(() if excluded_aspects is None else excluded_aspects)
-    for name in required + excluded:
-        if not hasattr(SyclDevice, name):
-            raise AttributeError(f"a SyclDevice has no {name}")
+    both = _as_sequence(required_aspects), _as_sequence(() if excluded_aspects is None else excluded_aspects)
+    required, excluded = ([_aspect_property(aspect) for aspect in aspects] for aspects in both)
     fitting = [
         device
         for device in get_devices()
