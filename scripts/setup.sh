@@ -55,19 +55,17 @@ need_python_tools() {
 
 # Exports where the tests find each optional toolchain, and records those that cannot be had.
 need_toolchains() {
-    local get_conda="install micromamba or conda, on x86-64" python_version
+    local get_conda="install micromamba or conda, on x86-64" recipe
     if need_conda_environment "$sycl_root" dpcpp_linux-64=2025.3.2 intel-opencl-rt=2025.3.2; then
         export DPCPP_ROOT=$sycl_root
     else
         left_out+=("the SYCL, dpctl and example tests: $get_conda")
     fi
-    python_version=$("$venv/bin/python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-    if need_conda_environment "$torch_root" "python=$python_version" 'pytorch=*=cpu_generic*'; then
-        export TILEBIND_TEST_TORCH=$torch_root
-    else
-        left_out+=("the torchrun test: $get_conda")
-    fi
     if ! tests/rig/null-gpus /bin/true; then
         left_out+=("the tests on Intel's driver and on the test drivers: use Debian on x86-64")
     fi
+    for recipe in scripts/tools/*.sh; do
+        # shellcheck source=/dev/null
+        source "$recipe"
+    done
 }
