@@ -52,12 +52,17 @@ struct Command {
     std::string_view summary;
     std::vector<Option> options;
     Outcome (*execute)(const Invocation&);
+    std::string_view example;             ///< One shell line, with which its help ends.
+    std::string_view operands_help = {};  ///< What an operand is.
 };
 
 inline constexpr std::string_view tagline = "Binds each rank to its GPU tile, with the nearest cores, memory and NIC";
 std::vector<Command> commands();
 /// Those that every command takes.
 std::vector<Option> common_options();
+/// Those of `run` and `plan`, without the request's.
+std::vector<Option> run_options();
+std::vector<Option> plan_options();
 
 /// Writes one line to standard error.
 void say(std::string_view message);
