@@ -12,7 +12,7 @@ if(DPCPP_FOUND AND DPCPP_COMPILER AND MPI_FOUND)
       COMMAND ${DPCPP_COMPILER} -fsycl -std=c++20 -O1 -Wall -Wextra $<$<BOOL:${TILEBIND_WERROR}>:-Werror>
               -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -I${PROJECT_SOURCE_DIR}/include ${mpi_includes}
               -MD -MT ${name} -MF ${name}.d ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp -o ${name}
-              $<TARGET_FILE:tilebind> ${MPI_C_LIBRARIES} -Wl,-rpath,${PROJECT_BINARY_DIR}:${sycl_lib}
+              -L${PROJECT_BINARY_DIR} -ltilebind ${MPI_C_LIBRARIES} -Wl,-rpath,${PROJECT_BINARY_DIR}:${sycl_lib}
               -Wl,--allow-shlib-undefined
       COMMAND_EXPAND_LISTS)
     add_custom_target(example_${name} ALL DEPENDS ${name})

@@ -32,17 +32,35 @@ endfunction()
 add_library(tilebind_core OBJECT)
 tilebind_layers(tilebind_core base node probe view plan launch audit live)
 
-add_library(tilebind SHARED)
-add_library(tilebind::tilebind ALIAS tilebind)
+function(tilebind_library target exports)
+  add_library(${target} SHARED)
+  target_link_libraries(${target} PRIVATE tilebind_core tilebind_internal)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},--gc-sections)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+# C++ structs grow, so each minor release has its own soname and symbol version, and old programs keep their library.
+set(cxx_abi ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+configure_file(${PROJECT_SOURCE_DIR}/cmake/cxx_exports.map.in cxx_exports.map @ONLY)
+tilebind_library(tilebind_cxx ${CMAKE_CURRENT_BINARY_DIR}/cxx_exports.map)
+set_target_properties(tilebind_cxx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${cxx_abi})
+
+# The C library never changes its soname. The name without a number belongs to the linker script below.
+tilebind_library(tilebind ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
 tilebind_layers(tilebind c_api)
-target_link_libraries(tilebind PRIVATE tilebind_core)
+set_target_properties(tilebind PROPERTIES SUFFIX .so.1)
+
+# -ltilebind serves both languages, and a program that calls no C++ function does not come to need that library.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/libtilebind.so CONTENT "/* GNU ld script */
+INPUT($<TARGET_SONAME_FILE_NAME:tilebind> AS_NEEDED($<TARGET_SONAME_FILE_NAME:tilebind_cxx>))
+")
+add_library(tilebind::tilebind ALIAS tilebind)
 target_include_directories(tilebind PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tilebind PUBLIC cxx_std_20)
-target_link_options(tilebind PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
-set_target_properties(tilebind PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_directories(tilebind INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}>)
+target_link_libraries(tilebind INTERFACE $<BUILD_INTERFACE:tilebind_cxx> $<INSTALL_INTERFACE:-ltilebind>)
+add_dependencies(tilebind tilebind_cxx)
 
 add_executable(tilebind_cli)
 tilebind_layers(tilebind_cli show cli)

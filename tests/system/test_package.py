@@ -83,7 +83,7 @@ def test_the_man_page_and_completion(prefix):
 
 
 def test_the_exported_c_symbols_only_grow():
-    lines = execute("nm", "-D", "--defined-only", BUILD / "libtilebind.so").stdout.splitlines()
+    lines = execute("nm", "-D", "--defined-only", BUILD / "libtilebind.so.1").stdout.splitlines()
     exported = {line.split()[2].split("@")[0] for line in lines if " T tilebind_" in line}
     released = set((ROOT / "tests" / "fixtures" / "c-symbols.txt").read_text().split())
     assert exported == released, "add new symbols to the fixture, and never remove one"
