@@ -52,6 +52,8 @@ MaskWriter::MaskWriter(const Node& node, const Environment& environment, const V
     pin_order_ = std::is_sorted(intel_cards_.begin(), intel_cards_.end());
 }
 
+bool MaskWriter::can_order(Vendor vendor) { return vendor != Vendor::intel; }
+
 void MaskWriter::write(const std::vector<DeviceId>& leaves, Variables& variables, bool mask_all) const {
     const auto of = [&](Vendor vendor) {
         auto own = leaves;
@@ -123,14 +125,15 @@ void MaskWriter::write_cuda(const std::vector<DeviceId>& leaves, Variables& vari
 }
 
 void MaskWriter::write_rocm(const std::vector<DeviceId>& leaves, Variables& variables, bool mask_all) const {
-    if (mask_all || leaves.size() < amd_devices_.size() || environment_.has(variable::rocr_mask))
+    if (mask_all || both_rocm_masks_ || leaves.size() < amd_devices_.size() || environment_.has(variable::rocr_mask))
         variables.emplace_back(variable::rocr_mask, uuids_or_numbers(node_, leaves, by_uuid_, [&](DeviceId leaf) {
                                    return index_in(amd_devices_, leaf);
                                }));
     // HIP counts again within that list, by its own variable or else by CUDA's.
     std::string all_left;
     for (int index = 0; index < count_of(leaves); ++index) append_entry(all_left, std::to_string(index));
-    if (environment_.has(variable::hip_mask) || environment_.has(variable::cuda_mask) || !nvidia_cards_.empty())
+    if (both_rocm_masks_ || environment_.has(variable::hip_mask) || environment_.has(variable::cuda_mask) ||
+        !nvidia_cards_.empty())
         variables.emplace_back(variable::hip_mask, all_left);
     if (environment_.has(variable::cuda_mask) && nvidia_cards_.empty())
         variables.emplace_back(variable::cuda_mask, all_left);

@@ -21,6 +21,14 @@ class MaskWriter {
     void set_slices(int count) { slices_ = count; }
     /// Numbers fit every node of a kind, UUIDs one alone.
     void avoid_uuids() { by_uuid_ = false; }
+    /// For programs that read the masks themselves: numbers, and HIP's list always beside ROCr's, counting inside it.
+    void spell_out_numbers() {
+        avoid_uuids();
+        both_rocm_masks_ = true;
+    }
+    /// Whether the vendor's runtime lists devices in the order of its mask. Where it does, `write` keeps the order
+    /// given.
+    static bool can_order(Vendor vendor);
     [[nodiscard]] Hierarchy hierarchy() const { return hierarchy_; }
     /// With `mask_all` false, a runtime whose devices are all shown gets no mask unless it inherited one.
     void write(const std::vector<DeviceId>& leaves, Variables& variables, bool mask_all = true) const;
@@ -44,6 +52,7 @@ class MaskWriter {
     std::map<int, int> inherited_slices_;
     int slices_ = 0;
     bool by_uuid_ = true;
+    bool both_rocm_masks_ = false;
 };
 
 }  // namespace tilebind
