@@ -29,11 +29,21 @@ enum class MemoryKind { standard, hbm, other };
 template <>
 inline constexpr auto enum_names<MemoryKind> = std::to_array<std::string_view>({"standard", "hbm", "other"});
 
-/// In rising order of preference.
-enum class Fabric { ethernet, roce, infiniband, slingshot };
+enum class Fabric { ethernet, roce, infiniband, slingshot, efa, omnipath };
 template <>
 inline constexpr auto enum_names<Fabric> = std::to_array<std::string_view>({"ethernet", "roce", "infiniband",
-                                                                            "slingshot"});
+                                                                            "slingshot", "efa", "omnipath"});
+
+/// What keeps a job from a card that is `Access::denied`: its device cgroup or container, the owner and mode of the
+/// card's device file, or the lack of the link in /dev/dri/by-path by which Intel's driver finds the card.
+enum class Obstacle { cgroup, permissions, no_link };
+template <>
+inline constexpr auto enum_names<Obstacle> = std::to_array<std::string_view>({"cgroup", "permissions", "no_link"});
+
+/// Where all cores are alike, they are `performance`.
+enum class CoreKind { performance, efficiency };
+template <>
+inline constexpr auto enum_names<CoreKind> = std::to_array<std::string_view>({"performance", "efficiency"});
 
 /// A physical device: a card, one of its parts, or a compute slice. It does not depend on any mask.
 struct DeviceId {
@@ -54,6 +64,9 @@ struct Core {
     CpuSet cpus;
     int socket = 0;
     int cache = 0;  ///< Its last-level cache, numbered over the node.
+    CoreKind kind = CoreKind::performance;
+
+    bool operator==(const Core&) const = default;
 };
 
 struct Memory {
@@ -62,7 +75,24 @@ struct Memory {
     MemoryKind kind = MemoryKind::standard;
     std::uint64_t bytes = 0;
     std::vector<int> distances;  ///< To each entry of Node::memories; empty if unknown.
+
+    bool operator==(const Memory&) const = default;
 };
+
+/// The link of a PCI function to its bridge. 0 is unknown. Only `inspect_node` reads speeds and widths from a machine.
+struct PcieLink {
+    int speed = 0;  ///< MT/s a lane. Many GPUs lower it while they idle.
+    int width = 0;  ///< Lanes.
+    int max_speed = 0;
+    int max_width = 0;
+    int bandwidth = 0;  ///< MB/s when hwloc looked, which is all that its XML records.
+
+    bool operator==(const PcieLink&) const = default;
+};
+
+/// The way from a CPU down to a PCI function: the host bridge as its root bus, "0000:44", then the address of each
+/// bridge. Empty if unknown.
+using Bridges = std::vector<std::string>;
 
 /// What cards and their parts have in common.
 struct Identity {
@@ -70,10 +100,15 @@ struct Identity {
     std::vector<std::string> aliases;  ///< hwloc's names.
     Access access = Access::open;
     int runtime_order = -1;  ///< AMD only: its place in ROCm's order, which is not the bus order.
+
+    bool operator==(const Identity&) const = default;
 };
 
 struct Part : Identity {
     PartKind kind = PartKind::tile;
+    int gpu_instance = -1;  ///< MIG only: the GPU instance that this compute instance lies in.
+
+    bool operator==(const Part&) const = default;
 };
 
 /// One PCI function.
@@ -86,11 +121,18 @@ struct Card : Identity {
     bool integrated = false;
     CpuSet cpus;              ///< Local CPUs. Cards may share them.
     std::vector<Part> parts;  ///< Empty when the card is one device.
+    Bridges bridges = {};
+    PcieLink pcie = {};
+    bool has_local_cpus = true;  ///< False below a NUMA node without CPUs; `cpus` are then only the nearest.
+    Obstacle obstacle = Obstacle::cgroup;
+    int driver_release = 0;  ///< Such as 570; recorded only where it changes what a program sees.
 
     /// Intel Data Center GPU Max: FLAT by default, and divisible into compute slices.
     [[nodiscard]] bool is_max_series() const;
+    bool operator==(const Card&) const = default;
 };
 
+/// One port of a network card.
 struct Nic {
     std::string name;    ///< The network interface: "hsn0".
     std::string device;  ///< What communication libraries call it: "cxi0", "mlx5_0". Empty for plain Ethernet.
@@ -99,6 +141,14 @@ struct Nic {
     std::string pci;
     CpuSet cpus;
     bool up = true;
+    Bridges bridges = {};
+    PcieLink pcie = {};
+    int rate = 0;  ///< Mb/s; 0 if unknown.
+    Access access = Access::open;
+    std::string device_file = {};  ///< What a library opens: "/dev/infiniband/uverbs0". Empty if none or unknown.
+    bool management = false;       ///< It leads to an NVSwitch, not to other nodes.
+
+    bool operator==(const Nic&) const = default;
 };
 
 /// Xe Link, NVLink or XGMI.
@@ -106,10 +156,14 @@ struct Link {
     DeviceId from;
     DeviceId to;
     std::uint64_t bandwidth = 0;  ///< MB/s.
+
+    bool operator==(const Link&) const = default;
 };
 
 /// `Node::distance` within one NUMA node, as firmware tables count.
 inline constexpr int same_numa_distance = 10;
+/// The greatest `Node::distance` within one socket.
+inline constexpr int furthest_in_socket = 255;
 
 struct Node {
     std::string name;
@@ -122,6 +176,8 @@ struct Node {
     std::vector<Card> cards;  ///< By ascending PCI address.
     std::vector<Nic> nics;
     std::vector<Link> links;
+    CpuSet offline_cpus = {};      ///< Present, and in no core. Only `inspect_node` reads them from a machine.
+    bool from_other_host = false;  ///< Loaded from a file that does not carry this host's name: its UUIDs are not ours.
 
     [[nodiscard]] CpuSet cpus() const;
     [[nodiscard]] bool has(DeviceId device) const;
@@ -140,6 +196,7 @@ struct Node {
     [[nodiscard]] std::vector<DeviceId> without_integrated(std::vector<DeviceId> devices) const;
     /// 0 when the sets overlap; grows from one NUMA node to one socket to another socket.
     [[nodiscard]] int distance(const CpuSet& from, const CpuSet& to) const;
+    bool operator==(const Node&) const = default;
 };
 
 /// Throws unless the node is consistent and within the limits.

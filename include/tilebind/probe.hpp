@@ -15,6 +15,8 @@ Node discover(const Environment& environment);
 /// The node that `source` names: a built-in model, "pvc:CxT", a snapshot or an hwloc XML file.
 /// An empty source means TILEBIND_NODE or, without it, this machine.
 Node load_node(std::string_view source, const Environment& environment);
+/// As `load_node`. For this machine it also reads what no plan needs: PCIe links, offline CPUs and every port's rate.
+Node inspect_node(std::string_view source, const Environment& environment);
 
 std::vector<std::string> model_names();
 

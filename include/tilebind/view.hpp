@@ -45,7 +45,7 @@ struct Device {
 
 struct Hidden {
     DeviceId id;
-    std::string by;  ///< A variable's name, "cgroup or container" or "missing driver".
+    std::string by;  ///< A variable's name, or a cause such as "cgroup or container" or "missing driver".
 };
 
 /// What a process is shown. Positions and ordinals mean something only with the view that issued them.
@@ -60,12 +60,17 @@ struct View {
     bool order_known = true;         ///< False when the runtime's order cannot be predicted; the bus order stands in.
     bool devices_known = true;       ///< False when a variable also counts in that order.
     std::vector<std::string> notes;
+    bool hierarchy_known = true;  ///< False where the driver's default depends on which card it happens to open first.
+    /// Entries of CUDA's mask that name MIG instances by UUIDs that the node does not record. The mask is valid, and
+    /// `devices` holds the candidates.
+    std::vector<std::string> unresolved = {};
 };
 
 /// OpenCL devices depend on installed software, which a node does not record, so the caller says which exist.
 struct OpenClDevices {
     bool cpu = false;
     bool intel_gpus = false;
+    bool cpu_first = false;  ///< As from DPC++ 2026, which lists the CPU device before every GPU.
 };
 
 /// Predicts what Level Zero, CUDA and HIP show a process through SYCL.

@@ -132,7 +132,8 @@ Outcome verify_command(const Invocation& invocation) {
 }
 
 Outcome snapshot_command(const Invocation& invocation) {
-    const auto node = invocation.node();
+    const auto source = invocation.get("node");
+    const auto node = source ? invocation.node() : inspect_node("", invocation.environment);
     auto outcome = !invocation.has("live") ? Outcome{to_snapshot(node)} : in_child(invocation, [&] {
         return Outcome{to_snapshot(with_driver_facts(node, unmask_process(invocation.environment)))};
     });

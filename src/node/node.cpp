@@ -78,8 +78,7 @@ Bitmap Node::sockets(const CpuSet& cpus) const {
 
 int Node::distance(const CpuSet& from, const CpuSet& to) const {
     if (from.intersects(to)) return 0;
-    constexpr int furthest = 255;
-    int nearest = furthest;
+    int nearest = furthest_in_socket;
     const auto serves = [](const Memory& memory, const CpuSet& cpus) {
         return memory.kind == MemoryKind::standard && memory.cpus.intersects(cpus);
     };
@@ -91,7 +90,7 @@ int Node::distance(const CpuSet& from, const CpuSet& to) const {
             if (!here.distances.empty()) nearest = std::min(nearest, here.distances[i]);
         }
     }
-    return sockets(from).intersects(sockets(to)) ? nearest : furthest + nearest;
+    return sockets(from).intersects(sockets(to)) ? nearest : furthest_in_socket + nearest;
 }
 
 }  // namespace tilebind

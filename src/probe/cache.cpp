@@ -18,13 +18,16 @@
 namespace tilebind {
 namespace {
 
+/// Raised whenever discovery records something new, so that no build reads the poorer file of another.
+constexpr int cache_schema = 2;
+
 /// Changes whenever hwloc's answer could. Empty when that cannot be told.
 std::optional<std::uint64_t> machine_key(const Environment& environment) {
     for (const char* other_source : {"HWLOC_XMLFILE", "HWLOC_SYNTHETIC", "HWLOC_FSROOT", "HWLOC_CPUID_PATH"})
         if (environment.has(other_source)) return std::nullopt;
     const auto boot = read_value("/proc/sys/kernel/random/boot_id");
     if (boot.empty()) return std::nullopt;
-    auto facts = fmt::format("{} {} {}", TILEBIND_VERSION, hwloc_get_api_version(), boot);
+    auto facts = fmt::format("{} {} {} {}", TILEBIND_VERSION, cache_schema, hwloc_get_api_version(), boot);
     for (const char* file : {"cpu/online", "node/online", "node/has_memory"})
         facts += '\n' + read_value(std::string("/sys/devices/system/") + file);
     for (const char* folder : {"/sys/bus/pci/devices", "/sys/class/net", "/sys/class/infiniband", "/sys/class/drm"})

@@ -5,6 +5,7 @@
 #include "node/device_names.hpp"
 #include "probe/cache.hpp"
 #include "probe/cards.hpp"
+#include "probe/health.hpp"
 #include "probe/kernel.hpp"
 #include "probe/sysfs.hpp"
 #include "tilebind/limits.hpp"
@@ -104,7 +105,18 @@ Node load_node(std::string_view source, const Environment& environment) {
     if (name.starts_with("pvc:")) return pvc_node(std::string_view(name).substr(4), environment);
     for (const auto& model : models)
         if (model.name == name) return from_snapshot(model.snapshot, name);
-    return node_from_file(std::string(source));
+    Node node = node_from_file(std::string(source));
+    // Many machines are called localhost.
+    node.from_other_host = node.name != host_name() || node.name.starts_with("localhost");
+    return node;
+}
+
+Node inspect_node(std::string_view source, const Environment& environment) {
+    Node node = load_node(source, environment);
+    const auto root = environment.get("HWLOC_FSROOT");
+    const bool discovered = source.empty() && environment.get("TILEBIND_NODE").value_or("").empty();
+    if (discovered && (node.is_this_machine || root)) read_health(node, std::string(root.value_or("")));
+    return node;
 }
 
 }  // namespace tilebind

@@ -23,6 +23,15 @@ void keys(Memory& memory, Visit&& key) {
 }
 
 template <class Visit>
+void keys(PcieLink& link, Visit&& key) {
+    key("speed", link.speed);
+    key("width", link.width);
+    key("max_speed", link.max_speed);
+    key("max_width", link.max_width);
+    key("bandwidth", link.bandwidth);
+}
+
+template <class Visit>
 void identity_keys(Identity& device, Visit&& key) {
     key("uuid", device.uuid);
     key("aliases", device.aliases);
@@ -33,6 +42,7 @@ void identity_keys(Identity& device, Visit&& key) {
 template <class Visit>
 void keys(Part& part, Visit&& key) {
     key("kind", part.kind);
+    key("gpu_instance", part.gpu_instance);
     identity_keys(part, key);
 }
 
@@ -46,7 +56,12 @@ void keys(Card& card, Visit&& key) {
     key("integrated", card.integrated);
     key("cpus", card.cpus, true);
     identity_keys(card, key);
+    key("obstacle", card.obstacle);
     key("parts", card.parts);
+    key("bridges", card.bridges);
+    key("pcie", card.pcie);
+    key("has_local_cpus", card.has_local_cpus);
+    key("driver_release", card.driver_release);
 }
 
 template <class Visit>
@@ -58,6 +73,12 @@ void keys(Nic& nic, Visit&& key) {
     key("pci", nic.pci);
     key("cpus", nic.cpus, true);
     key("up", nic.up);
+    key("rate", nic.rate);
+    key("access", nic.access);
+    key("device_file", nic.device_file);
+    key("management", nic.management);
+    key("bridges", nic.bridges);
+    key("pcie", nic.pcie);
 }
 
 template <class Visit>
@@ -73,6 +94,7 @@ struct CoreRun {
     int cache = 0;
     int adjacent = 1;
     std::vector<CpuSet> threads;
+    CoreKind kind = CoreKind::performance;
 };
 
 template <class Visit>
@@ -81,6 +103,7 @@ void keys(CoreRun& run, Visit&& key) {
     key("cache", run.cache);
     key("adjacent", run.adjacent);
     key("threads", run.threads, true);
+    key("kind", run.kind);
 }
 
 struct StoredNode {
@@ -94,6 +117,7 @@ void keys(StoredNode& stored, Visit&& key) {
     key("is_model", stored.node.is_model);
     key("cores", stored.runs, true);
     key("allowed_cpus", stored.node.allowed_cpus, true);
+    key("offline_cpus", stored.node.offline_cpus);
     key("memories", stored.node.memories);
     key("allowed_memory", stored.node.allowed_memory, true);
     key("cards", stored.node.cards);
@@ -186,10 +210,11 @@ std::vector<CoreRun> runs_of(const std::vector<Core>& cores) {
         const int adjacent = cpus.back() - cpus.front() + 1 == count_of(cpus) ? count_of(cpus) : 1;
         const auto lists = cpus.size() / adjacent;
         bool continues = !runs.empty() && runs.back().socket == core.socket && runs.back().cache == core.cache &&
-                         runs.back().adjacent == adjacent && runs.back().threads.size() == lists;
+                         runs.back().kind == core.kind && runs.back().adjacent == adjacent &&
+                         runs.back().threads.size() == lists;
         for (std::size_t list = 0; continues && list < lists; ++list)
             continues = cpus[list] > runs.back().threads[list].last();
-        if (!continues) runs.push_back({core.socket, core.cache, adjacent, std::vector<CpuSet>(lists)});
+        if (!continues) runs.push_back({core.socket, core.cache, adjacent, std::vector<CpuSet>(lists), core.kind});
         for (std::size_t thread = 0; thread < cpus.size(); ++thread)
             runs.back().threads[thread / adjacent].insert(cpus[thread]);
     }
@@ -203,7 +228,7 @@ std::vector<Core> cores_of(const std::vector<CoreRun>& runs) {
         if (run.threads.empty() || run.adjacent < 1) refuse("an entry of \"cores\" has no threads");
         const auto first = cores.size();
         const int length = run.threads.front().size();
-        cores.resize(first + length / run.adjacent, {{}, run.socket, run.cache});
+        cores.resize(first + length / run.adjacent, {{}, run.socket, run.cache, run.kind});
         for (const auto& list : run.threads) {
             if (list.size() != length || length % run.adjacent != 0)
                 refuse("the threads {} and {} do not make whole cores", run.threads.front().list(), list.list());

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <string>
 
@@ -28,6 +29,13 @@ class KernelFiles {
 };
 
 inline std::uint64_t wide_number(std::string_view text) { return std::strtoull(std::string(text).c_str(), nullptr, 0); }
+/// A thousand times the number that starts text such as "2.5 GT/s"; 0 without one.
+inline int thousandths(std::string_view text) {
+    constexpr double largest = 1e6;
+    double number = 0;
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    return number > 0 && number < largest ? static_cast<int>(number * 1000) : 0;
+}
 
 void read_nvidia_card(Card& card, const KernelFiles& files);
 void add_sandboxed_nvidia_cards(Node& node, const KernelFiles& files);

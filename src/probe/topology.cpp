@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <map>
 #include <memory>
+#include <span>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -41,6 +42,43 @@ void read_cores(hwloc_topology_t topology, Node& node) {
         node.cores.push_back({CpuSet(core->cpuset), socket != nullptr ? static_cast<int>(socket->logical_index) : 0,
                               caches.emplace(cache, count_of(caches)).first->second});
     }
+}
+
+/// hwloc also tells kinds apart by the few percent of clock that favoured cores have, and those are alike to a job.
+void read_core_kinds(hwloc_topology_t topology, Node& node) {
+    struct Kind {
+        CpuSet cpus;
+        int rank = -1;
+        std::map<std::string, std::string> facts;
+    };
+    std::vector<Kind> kinds(std::max(hwloc_cpukinds_get_nr(topology, 0), 0));
+    if (kinds.size() < 2) return;
+    const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+    for (unsigned index = 0; index < kinds.size(); ++index) {
+        unsigned count = 0;
+        hwloc_info_s* infos = nullptr;
+        hwloc_cpukinds_get_info(topology, index, cpus.get(), &kinds[index].rank, &count, &infos, 0);
+        kinds[index].cpus = CpuSet(cpus.get());
+        for (const auto& info : std::span(infos, count)) kinds[index].facts[info.name] = info.value;
+    }
+    const auto is_slow = [&](Kind& kind) {
+        if (const auto& type = kind.facts["CoreType"]; !type.empty()) return type != "IntelCore";
+        constexpr double alike = 0.85;
+        bool measured = !kind.facts["FrequencyBaseMHz"].empty();
+        for (const char* measure : {"LinuxCapacity", "FrequencyMaxMHz"}) {
+            const auto own = whole_number(kind.facts[measure]);
+            measured = measured || own;
+            for (auto& other : kinds)
+                if (own && *own < alike * whole_number(other.facts[measure]).value_or(0)) return true;
+        }
+        return !measured && kind.rank < kinds.back().rank;
+    };
+    CpuSet slow;
+    for (auto& kind : kinds)
+        if (is_slow(kind)) slow |= kind.cpus;
+    if (slow.contains(node.cpus())) return;
+    for (auto& core : node.cores)
+        if (core.cpus.intersects(slow)) core.kind = CoreKind::efficiency;
 }
 
 hwloc_uint64_t bandwidth_of(hwloc_topology_t topology, hwloc_obj_t memory) {
@@ -102,6 +140,7 @@ Node read_topology(hwloc_topology_t topology) {
     Node node;
     node.name = info_of(hwloc_get_root_obj(topology), "HostName");
     read_cores(topology, node);
+    read_core_kinds(topology, node);
     read_memories(topology, node);
     node.allowed_cpus = CpuSet(hwloc_topology_get_allowed_cpuset(topology)) & node.cpus();
     node.allowed_memory =

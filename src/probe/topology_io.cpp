@@ -5,6 +5,7 @@
 #include "node/device_names.hpp"
 #include "probe/cards.hpp"
 #include "probe/topology.hpp"
+#include "tilebind/limits.hpp"
 
 namespace tilebind {
 namespace {
@@ -31,8 +32,48 @@ std::string address_of(hwloc_obj_t device) {
     return pci_address(pci.domain, pci.bus, pci.dev, pci.func);
 }
 
-CpuSet locality_of(hwloc_topology_t topology, hwloc_obj_t device) {
+Bridges bridges_above(hwloc_obj_t device) {
+    Bridges bridges;
+    for (auto* above = device->parent; above->type == HWLOC_OBJ_BRIDGE; above = above->parent) {
+        const auto& bridge = above->attr->bridge;
+        const auto& below = bridge.downstream.pci;
+        bridges.push_back(bridge.upstream_type == HWLOC_OBJ_BRIDGE_PCI
+                              ? address_of(above)
+                              : fmt::format("{:04x}:{:02x}", below.domain, below.secondary_bus));
+    }
+    std::reverse(bridges.begin(), bridges.end());
+    return bridges;
+}
+
+int bandwidth_of_link(hwloc_obj_t device) {
+    constexpr float fastest = 1e6F;
+    const float gigabytes = device->attr->pcidev.linkspeed;
+    return gigabytes > 0 && gigabytes < fastest ? static_cast<int>(gigabytes * 1000) : 0;
+}
+
+bool has_local_cpus(hwloc_topology_t topology, hwloc_obj_t device) {
+    return hwloc_bitmap_iszero(hwloc_get_non_io_ancestor_obj(topology, device)->cpuset) == 0;
+}
+
+/// The CPUs of the NUMA nodes that the firmware puts nearest to those of `numas`; empty if it does not say.
+CpuSet nearest_by_distance(const Node& node, const Bitmap& numas) {
+    CpuSet nearest;
+    int least = limits::cpus;
+    for (const auto& here : node.memories)
+        for (std::size_t i = 0; numas.contains(here.id) && i < here.distances.size(); ++i) {
+            const auto& there = node.memories[i];
+            if (there.cpus.empty() || there.kind != MemoryKind::standard || here.distances[i] > least) continue;
+            if (std::exchange(least, here.distances[i]) != least) nearest = {};
+            nearest |= there.cpus;
+        }
+    return nearest;
+}
+
+/// The local CPUs or, below a NUMA node that has none, the nearest.
+CpuSet locality_of(hwloc_topology_t topology, const Node& node, hwloc_obj_t device) {
     auto* near = hwloc_get_non_io_ancestor_obj(topology, device);
+    if (!has_local_cpus(topology, device))
+        if (auto cpus = nearest_by_distance(node, Bitmap(near->nodeset)); !cpus.empty()) return cpus;
     while (near->parent != nullptr && hwloc_bitmap_iszero(near->cpuset) != 0) near = near->parent;
     return CpuSet(near->cpuset);
 }
@@ -57,8 +98,11 @@ Objects part_devices(hwloc_obj_t pci, Vendor vendor) {
     return parts.size() > 1 ? parts : Objects{};
 }
 
-Card read_card(hwloc_topology_t topology, hwloc_obj_t pci, Vendor vendor) {
-    Card card = make_card(vendor, address_of(pci), pci->attr->pcidev.device_id, locality_of(topology, pci));
+Card read_card(hwloc_topology_t topology, const Node& node, hwloc_obj_t pci, Vendor vendor) {
+    Card card = make_card(vendor, address_of(pci), pci->attr->pcidev.device_id, locality_of(topology, node, pci));
+    card.has_local_cpus = has_local_cpus(topology, pci);
+    card.bridges = bridges_above(pci);
+    card.pcie.bandwidth = bandwidth_of_link(pci);
     const auto parts = part_devices(pci, vendor);
     if (!parts.empty())
         set_parts(card, vendor == Vendor::intel ? PartKind::tile : PartKind::partition, count_of(parts));
@@ -75,7 +119,7 @@ Card read_card(hwloc_topology_t topology, hwloc_obj_t pci, Vendor vendor) {
     return card;
 }
 
-std::optional<Nic> read_nic(hwloc_topology_t topology, hwloc_obj_t pci) {
+std::optional<Nic> read_nic(hwloc_topology_t topology, const Node& node, hwloc_obj_t pci) {
     constexpr int infiniband_class = 0x0207;
     constexpr std::array slingshot_ids{std::pair(0x17db, 0x0501), std::pair(0x1590, 0x0371)};
     const auto& attributes = pci->attr->pcidev;
@@ -98,7 +142,9 @@ std::optional<Nic> read_nic(hwloc_topology_t topology, hwloc_obj_t pci) {
         nic.device = "cxi" + nic.name.substr(nic.name.find_last_not_of("0123456789") + 1);
     }
     nic.pci = address_of(pci);
-    nic.cpus = locality_of(topology, pci);
+    nic.cpus = locality_of(topology, node, pci);
+    nic.bridges = bridges_above(pci);
+    nic.pcie.bandwidth = bandwidth_of_link(pci);
     return nic;
 }
 
@@ -135,8 +181,8 @@ void read_io_devices(hwloc_topology_t topology, Node& node) {
     for (auto* pci : objects_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
         const auto& ids = pci->attr->pcidev;
         if (const auto vendor = gpu_vendor(ids.vendor_id, ids.device_id, ids.class_id))
-            node.cards.push_back(read_card(topology, pci, *vendor));
-        else if (auto nic = read_nic(topology, pci))
+            node.cards.push_back(read_card(topology, node, pci, *vendor));
+        else if (auto nic = read_nic(topology, node, pci))
             node.nics.push_back(std::move(*nic));
     }
     sort_cards(node);

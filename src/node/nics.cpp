@@ -1,0 +1,73 @@
+#include "node/nics.hpp"
+
+#include "base/text.hpp"
+
+namespace tilebind {
+namespace {
+
+constexpr std::array fabrics_best_first{Fabric::slingshot, Fabric::efa,  Fabric::infiniband,
+                                        Fabric::omnipath,  Fabric::roce, Fabric::ethernet};
+static_assert(fabrics_best_first.size() == enum_names<Fabric>.size());
+
+/// Drops the ports that the fastest beats by more than `factor`. One whose speed is unknown stays.
+template <class Speed>
+void drop_slower(const Node& node, std::vector<int>& nics, int factor, Speed speed_of) {
+    std::int64_t fastest = 0;
+    for (const int nic : nics) fastest = std::max<std::int64_t>(fastest, speed_of(node.nics[nic]));
+    std::erase_if(nics, [&](int nic) {
+        const std::int64_t speed = speed_of(node.nics[nic]);
+        return speed > 0 && speed * factor < fastest;
+    });
+}
+
+}  // namespace
+
+NicDistance nic_distance(const Node& node, const Nic& nic, const CpuSet& cpus) {
+    const int distance = node.distance(cpus, nic.cpus);
+    if (distance <= same_numa_distance) return {Nearness::numa_node, distance};
+    return {distance <= furthest_in_socket ? Nearness::socket : Nearness::machine, distance};
+}
+
+NicDistance nic_distance(const Node& node, const Nic& nic, DeviceId device) {
+    const auto& card = node.card(device);
+    const auto parting =
+        std::mismatch(card.bridges.begin(), card.bridges.end(), nic.bridges.begin(), nic.bridges.end());
+    const auto common = static_cast<int>(parting.first - card.bridges.begin());
+    // A virtual machine may hang the devices of every socket on one host bridge.
+    if (common == 0 || !card.cpus.intersects(nic.cpus)) return nic_distance(node, nic, card.cpus);
+    return {common > 1 ? Nearness::pcie_switch : Nearness::host_bridge, -common};
+}
+
+std::string_view nic_fault(const Nic& nic) {
+    if (nic.management) return "manages an NVSwitch";
+    // Discovery leaves Wi-Fi out, but a stored snapshot may hold it.
+    if (nic.fabric == Fabric::ethernet && nic.name.starts_with("wl")) return "is wireless";
+    if (!nic.up) return "is down";
+    return nic.access == Access::open ? "" : "is not open to this job";
+}
+
+std::vector<int> usable_nics(const Node& node) {
+    const auto rate = [](const Nic& nic) { return nic.rate; };
+    const auto slot = [](const Nic& nic) { return nic.pcie.bandwidth; };
+    std::vector<int> direct;
+    std::vector<int> plain;
+    for (int index = 0; index < count_of(node.nics); ++index)
+        if (nic_fault(node.nics[index]).empty())
+            (node.nics[index].fabric == Fabric::ethernet ? plain : direct).push_back(index);
+    // Whatever its fabric, a port on so narrow a link is not there for a job's traffic.
+    constexpr int out_of_class = 8;
+    drop_slower(node, direct, out_of_class, slot);
+
+    auto nics = direct.empty() ? std::move(plain) : std::move(direct);
+    for (const auto fabric : fabrics_best_first) {
+        const auto is_other = [&](int nic) { return node.nics[nic].fabric != fabric; };
+        if (!std::all_of(nics.begin(), nics.end(), is_other)) std::erase_if(nics, is_other);
+    }
+    // Half the rate on a GPU's own switch still beats a NIC that is further away and shared. The slots of one
+    // machine often differ twofold, and their rates in generations a little more.
+    drop_slower(node, nics, 2, rate);
+    drop_slower(node, nics, 3, slot);
+    return nics;
+}
+
+}  // namespace tilebind

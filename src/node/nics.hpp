@@ -1,0 +1,34 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <vector>
+
+#include "tilebind/node.hpp"
+
+namespace tilebind {
+
+/// What a NIC shares with a device or with some CPUs, nearest first.
+enum class Nearness { pcie_switch, host_bridge, numa_node, socket, machine };
+template <>
+inline constexpr auto enum_names<Nearness> = std::to_array<std::string_view>({"PCIe switch", "host bridge", "NUMA node",
+                                                                              "socket", "machine"});
+
+/// The lesser is the nearer.
+struct NicDistance {
+    Nearness shares = Nearness::machine;
+    int within = 0;  ///< Orders NICs that share the same: by the bridges in common, or by NUMA distance.
+
+    auto operator<=>(const NicDistance&) const = default;
+};
+
+NicDistance nic_distance(const Node& node, const Nic& nic, DeviceId device);
+NicDistance nic_distance(const Node& node, const Nic& nic, const CpuSet& cpus);
+
+/// Why a job cannot use the port at all, such as "is down"; empty if it can.
+std::string_view nic_fault(const Nic& nic);
+/// The ports that a plan chooses from, as indices into `Node::nics`: those without a fault, of the best fabric, and
+/// not far slower than their fellows.
+std::vector<int> usable_nics(const Node& node);
+
+}  // namespace tilebind

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "tilebind/node.hpp"
+
+namespace tilebind {
+
+/// What is particular to a GPU vendor's hardware. `probe`, `view` and `live` each have a table of their own.
+struct VendorFacts {
+    Vendor vendor;
+    std::string_view title;
+    int pci_id;
+    PartKind parts;
+    bool joins_parts;  ///< Whether its runtime can show the parts of a card as one device.
+};
+
+inline constexpr std::array vendor_facts{
+    VendorFacts{Vendor::intel, "Intel", 0x8086, PartKind::tile, true},
+    VendorFacts{Vendor::nvidia, "NVIDIA", 0x10de, PartKind::mig, false},
+    VendorFacts{Vendor::amd, "AMD", 0x1002, PartKind::partition, false},
+};
+
+/// Asserted of every such table, so that a new vendor does not compile until each has its row.
+template <class Table>
+constexpr bool has_every_vendor(const Table& table) {
+    for (std::size_t i = 0; i < table.size(); ++i)
+        if (table[i].vendor != static_cast<Vendor>(i)) return false;
+    return table.size() == enum_names<Vendor>.size();
+}
+static_assert(has_every_vendor(vendor_facts));
+
+constexpr const VendorFacts& facts_of(Vendor vendor) { return vendor_facts.at(static_cast<std::size_t>(vendor)); }
+
+}  // namespace tilebind
