@@ -22,6 +22,7 @@ struct Invocation {
     char** program = nullptr;              ///< For `run`: null-terminated and untouched.
     char** inherited_variables = nullptr;  ///< As the process received them.
     Environment environment;
+    std::vector<std::string> launcher_flags;  ///< For `audit`: as typed.
 
     [[nodiscard]] std::optional<std::string> get(std::string_view option) const;
     [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
@@ -54,6 +55,8 @@ struct Command {
     Outcome (*execute)(const Invocation&);
     std::string_view example;             ///< One shell line, with which its help ends.
     std::string_view operands_help = {};  ///< What an operand is.
+    /// Takes the words that the parser must not see out of `argv`, from `start` on. Returns how many are left.
+    int (*sift)(int start, int argc, char** argv, Invocation&) = nullptr;
 };
 
 inline constexpr std::string_view tagline = "Binds each rank to its GPU tile, with the nearest cores, memory and NIC";
