@@ -2,17 +2,18 @@
 # What ./dev installs. Toolchains go in a folder of their own; system packages come from apt.
 tools=${TILEBIND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tilebind}
 sycl_root=$tools/sycl
-torch_root=$tools/torch
 venv=$tools/venv
 export NULL_GPUS_DIR=${NULL_GPUS_DIR:-$tools/null-gpus}
 left_out=()
+full= # Not empty where the slow tests' tools are wanted too.
 
 # shellcheck disable=SC2034 # Read by ./dev.
 build_packages=(g++ cmake ninja-build pkg-config libhwloc-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
 # shellcheck disable=SC2034 # Read by ./dev.
 test_packages=(ccache git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev mpich libmpich-dev openmpi-bin
-    libopenmpi-dev hwloc-nox numactl slurmctld slurmd slurm-client munge python3-venv python3-dev
-    debian-archive-keyring groff-base shellcheck)
+    libopenmpi-dev hwloc-nox numactl python3-venv python3-dev debian-archive-keyring groff-base shellcheck)
+# shellcheck disable=SC2034 # Read by ./dev.
+slow_test_packages=(slurmctld slurmd slurm-client munge iproute2)
 
 need_packages() {
     if ! command -v apt-get >/dev/null; then
@@ -56,7 +57,9 @@ need_python_tools() {
 # Exports where the tests find each optional toolchain, and records those that cannot be had.
 need_toolchains() {
     local get_conda="install micromamba or conda, on x86-64" recipe
-    if need_conda_environment "$sycl_root" dpcpp_linux-64=2025.3.2 intel-opencl-rt=2025.3.2; then
+    if [[ ! $full ]]; then
+        if [[ -f $sycl_root/.packages ]]; then export DPCPP_ROOT=$sycl_root; fi
+    elif need_conda_environment "$sycl_root" dpcpp_linux-64=2025.3.2 intel-opencl-rt=2025.3.2; then
         export DPCPP_ROOT=$sycl_root
     else
         left_out+=("the SYCL, dpctl and example tests: $get_conda")

@@ -28,7 +28,7 @@ SHOW_RANK = [sys.executable, "-S", ROOT / "tests" / "show_rank.py"]
 has_rig = Path(os.environ.get("NULL_GPUS_DIR", "/none"), "complete").exists()
 needs_rig = pytest.mark.skipif(not has_rig, reason="needs Intel's driver, which ./dev test sets up")
 needs_sycl = pytest.mark.skipif(
-    not (SYCL and has_rig), reason="needs DPC++ and Intel's driver, which ./dev test sets up"
+    not (SYCL and has_rig), reason="needs DPC++ and Intel's driver, which ./dev test --slow sets up"
 )
 needs_topologies = pytest.mark.skipif(not TOPOLOGIES.is_dir(), reason=f"needs the captures in {TOPOLOGIES}")
 needs_two_cpus = pytest.mark.skipif(len(OWN_CPUS) < 2, reason="needs two CPUs")

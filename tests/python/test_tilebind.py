@@ -118,6 +118,7 @@ def test_bind_under_run_returns_the_standing_share(site):
     assert execute(*command, env=env).stdout == "['gpu1'] True\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["folder", "git"])
 def test_pip_installs_without_sycl(source, tmp_path):
     checkout, environment = copy_of_checkout(tmp_path / "checkout"), tmp_path / "environment"

@@ -1,0 +1,43 @@
+"""Which tests are slow, which must share a worker, and which skips CI accepts."""
+
+import os
+
+import pytest
+from support import needs_sycl
+
+# The starts of the reasons that no installation can remove. In CI any other skip is a failure.
+ACCEPTED_SKIPS = (
+    "needs the captures in",  # They are not this project's to distribute.
+    "needs root and version 1 of the",  # A kernel has one version of each cgroup.
+)
+# Tests with these fixtures are slow, and share a worker so that each fixture is made once.
+GROUPS = {"site": "packages", "slurm": "slurm"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        groups = [GROUPS[name] for name in item.fixturenames if name in GROUPS]
+        if groups or needs_sycl.mark in item.iter_markers():
+            item.add_marker(pytest.mark.slow)
+        if groups and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(groups[0]))
+
+
+def fail_unlisted_skip(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if not reason.startswith(ACCEPTED_SKIPS):
+            report.outcome = "failed"
+            report.longrepr = f"skipped in CI, for a reason that tests/conftest.py does not list: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_unlisted_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_unlisted_skip((yield))
