@@ -50,8 +50,9 @@ struct Request {
     std::optional<CpuSet> ccl_cpus;  ///< Where they come from; else from the rank's own share.
     int part = 0;                    ///< This job is number `part` of `parts` that share the node.
     int parts = 1;
-    std::optional<Hierarchy> hierarchy;  ///< Written in place of the inherited one, where it can express the request.
-    bool portable = false;               ///< Masks by number, not UUID, so that they fit every node of this kind.
+    std::optional<Hierarchy> hierarchy;    ///< Written in place of the inherited one, where it can express the request.
+    bool portable = false;                 ///< Masks by number, not UUID, so that they fit every node of this kind.
+    std::optional<std::string> nics = {};  ///< What was typed for `--nic`: "nearest", "all" or a list.
 
     bool operator==(const Request&) const = default;
 };
@@ -83,6 +84,8 @@ struct Share {
     MemoryPolicy memory_policy = MemoryPolicy::first_touch;
     std::string nic;  ///< Empty without one.
     Variables env;
+    std::vector<std::string> nics = {};      ///< All of its NICs; `nic` is the first.
+    std::vector<std::string> defaults = {};  ///< Those of `env` that are there only because the user had not set them.
 
     [[nodiscard]] bool binds_memory() const {
         return memory_policy != MemoryPolicy::first_touch && memory_policy != MemoryPolicy::none;

@@ -24,19 +24,10 @@ std::vector<Command> commands() {
     const Option opencl{"opencl", "cpu|gpu|cpu,gpu", "Count in these OpenCL devices, which cannot be predicted"};
     const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
     return {
-        {"run", "-- PROGRAM [ARGUMENT...]", "Bind this rank and execute the program",
-         with_request({rank,
-                       ranks,
-                       {"dry-run", "", "Print this rank's share and launch nothing"},
-                       {"quiet", "", "Print no notes", 'q'}}),
+        {"run", "-- PROGRAM [ARGUMENT...]", "Bind this rank and execute the program", with_request(run_options()),
          run_command, "mpiexec -n 12 tilebind run -- ./app"},
-        {"plan", "", "Show every rank's share of one node",
-         with_request(
-             {{"ranks", "N", "Ranks on the node (default: one for each device)", 'n'},
-              {"for", "slurm|pals|openmpi|shell", "Print the plan as that launcher's flags, or as a wrapper script"},
-              draw,
-              svg}),
-         plan_command, "tilebind plan --node aurora -n 12"},
+        {"plan", "", "Show every rank's share of one node", with_request(plan_options()), plan_command,
+         "tilebind plan --node aurora -n 12"},
         {"ls",
          "",
          "List the devices that a program would see here and now",

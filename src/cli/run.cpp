@@ -42,6 +42,13 @@ void require_no_stray_word(char** program) {
 
 }  // namespace
 
+std::vector<Option> run_options() {
+    return {{"rank", "R", "This rank's number on the node (default: from the launcher)"},
+            {"ranks", "N", "The number of ranks on this node (default: from the launcher)", 'n'},
+            {"dry-run", "", "Print this rank's share and launch nothing"},
+            {"quiet", "", "Print no notes", 'q'}};
+}
+
 Outcome run_command(const Invocation& invocation) {
     const bool dry = invocation.has("dry-run");
     require_no_stray_word(invocation.program);

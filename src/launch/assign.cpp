@@ -11,12 +11,6 @@ constexpr const char* bound_mark = "TILEBIND_BOUND";
 
 constexpr const char* defaults_mark = "TILEBIND_DEFAULTS";
 
-/// A plan leaves these alone when the user has set them.
-bool yields_to_user(std::string_view name) {
-    return name == "OMP_NUM_THREADS" || name == "UCX_NET_DEVICES" || name.starts_with("FI_") ||
-           name.starts_with("MPICH_OFI_");
-}
-
 /// Without what an outer tilebind set, which was meant for a larger share and is not the user's choice.
 Environment without_outer_defaults(Environment environment) {
     const std::string defaults(environment.get(defaults_mark).value_or(""));
@@ -86,7 +80,7 @@ Variables exported_variables(const Assignment& assignment) {
     auto variables = assignment.share.env;
     std::vector<std::string> defaults;
     for (const auto& [name, value] : variables)
-        if (yields_to_user(name)) defaults.push_back(fmt::format("{}={}", name, value));
+        if (holds(assignment.share.defaults, name)) defaults.push_back(fmt::format("{}={}", name, value));
     variables.emplace_back(defaults_mark, fmt::format("{}", fmt::join(defaults, " ")));
     variables.emplace_back(bound_mark, mark_of(assignment.rank));
     return variables;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "plan/cores.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -47,8 +48,6 @@ std::string cray_mapping(const Node& node, const std::vector<int>& nics) {
     }
     return mapping;
 }
-
-}  // namespace
 
 std::vector<int> nearest_nics(const Node& node, const std::vector<CoreClaim>& claims, int ranks, int earlier_jobs) {
     const auto nics = best_nics(node);
@@ -95,16 +94,35 @@ void export_nics(const Node& node, const Environment& environment, const std::ve
     const bool ucx = verbs && !environment.has("UCX_NET_DEVICES");
     const bool libfabric = verbs && !environment.has("FI_VERBS_DEVICE_NAME") && !environment.has("FI_VERBS_IFACE");
     const auto mapping = cray ? cray_mapping(node, nics) : "";
-    for (auto& share : shares) {
-        const auto& nic = node.nics[nics[share.rank]];
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+        auto& share = shares[i];
+        const auto& nic = node.nics[nics[i]];
         share.nic = nic.name;
+        share.nics = {nic.name};
         share.env.emplace_back(variable::assigned_nic, nic.name);
+        const auto first_default = share.env.size();
         if (cxi) share.env.emplace_back("FI_CXI_DEVICE_NAME", nic.device);
         if (cray) share.env.emplace_back("MPICH_OFI_NIC_POLICY", "USER");
         if (cray) share.env.emplace_back("MPICH_OFI_NIC_MAPPING", mapping);
         if (ucx) share.env.emplace_back("UCX_NET_DEVICES", fmt::format("{}:{}", nic.device, nic.port));
         if (libfabric) share.env.emplace_back("FI_VERBS_DEVICE_NAME", nic.device);
+        for (auto at = first_default; at < share.env.size(); ++at) share.defaults.push_back(share.env[at].first);
     }
+}
+
+}  // namespace
+
+void give_nics(const Node& node, const Environment& environment, const Request& request, std::vector<Share>& shares,
+               std::vector<std::string>& /*notes*/) {
+    if (!request.nic) return;
+    std::vector<CoreClaim> claims;
+    for (int i = 0; i < count_of(shares); ++i) {
+        auto local = shares[i].devices.empty() ? shares[i].cpus : CpuSet{};
+        for (const auto device : shares[i].devices) local |= node.card(device).cpus;
+        if (claims.empty() || claims.back().local != local) claims.push_back({local, {}});
+        claims.back().ranks.push_back(i);
+    }
+    export_nics(node, environment, nearest_nics(node, claims, count_of(shares), request.part), shares);
 }
 
 }  // namespace tilebind

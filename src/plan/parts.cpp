@@ -45,8 +45,6 @@ JobPart own_part(const Node& node, const std::vector<Bundle>& singles, const Cpu
     else
         std::erase_if(part.bundles,
                       [&](const Bundle& single) { return !holds(group.devices, single.devices.front()); });
-    part.earlier_neighbours = static_cast<int>(std::count_if(
-        assigned.begin(), assigned.begin() + own, [&](int other) { return groups[other].local == group.local; }));
     return part;
 }
 

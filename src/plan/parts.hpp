@@ -12,7 +12,6 @@ struct JobPart {
     CpuSet cpus;
     CpuSet worker_cpus;
     bool shares_cores = false;
-    int earlier_neighbours = 0;  ///< The jobs before it that are near the same CPUs, and so the same NICs.
 };
 
 /// Places the jobs as if they were ranks, and picks the request's own.

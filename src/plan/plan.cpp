@@ -29,11 +29,8 @@ class Planner {
         if (!request_.keep_cpus) give_cores(claims);
         if (request_.ccl_cpus) give_listed_workers(claims);
         give_devices_and_memory();
-        auto nics = request_.nic
-                        ? nearest_nics(node_, has_gpus() ? claims : claims_by_cpus(), request_.ranks, earlier_parts_)
-                        : std::vector<int>{};
-        number_ranks(nics);
-        export_nics(node_, environment_, nics, shares_);
+        number_ranks();
+        give_nics(node_, environment_, request_, shares_, notes_);
         export_workers();
         return {std::move(shares_), std::move(notes_)};
     }
@@ -142,14 +139,6 @@ class Planner {
         bundles_ = std::move(part.bundles);
         usable_ = std::move(part.cpus);
         worker_cpus_ = std::move(part.worker_cpus);
-        earlier_parts_ = part.earlier_neighbours;
-    }
-
-    [[nodiscard]] std::vector<CoreClaim> claims_by_cpus() const {
-        std::vector<CoreClaim> claims;
-        claims.reserve(shares_.size());
-        for (int rank = 0; rank < request_.ranks; ++rank) claims.push_back({shares_[rank].cpus, {rank}});
-        return claims;
     }
 
     /// The `nth` usable hardware thread of a core, counting round.
@@ -233,11 +222,13 @@ class Planner {
             share.memory = memory;
             share.env.reserve(variables[assigned_[rank]].size() + later_variables);
             share.env = variables[assigned_[rank]];
-            if (set_threads) share.env.emplace_back("OMP_NUM_THREADS", std::to_string(share.cpus.size()));
+            if (!set_threads) continue;
+            share.env.emplace_back("OMP_NUM_THREADS", std::to_string(share.cpus.size()));
+            share.defaults.emplace_back("OMP_NUM_THREADS");
         }
     }
 
-    void number_ranks(std::vector<int>& nics) {
+    void number_ranks() {
         std::vector<std::pair<int, int>> order;
         for (int rank = 0; rank < request_.ranks; ++rank) {
             const auto& cpus = request_.keep_cpus ? bundles_[assigned_[rank]].local : shares_[rank].cpus;
@@ -246,11 +237,9 @@ class Planner {
         std::sort(order.begin(), order.end());
         std::vector<Share> shares;
         shares.reserve(order.size());
-        const auto unordered_nics = nics;
         for (int rank = 0; rank < request_.ranks; ++rank) {
             shares.push_back(std::move(shares_[order[rank].second]));
             shares.back().rank = rank;
-            if (!nics.empty()) nics[rank] = unordered_nics[order[rank].second];
         }
         shares_ = std::move(shares);
     }
@@ -276,7 +265,6 @@ class Planner {
     CpuSet worker_cpus_;
     std::vector<Bundle> bundles_;  // Without GPUs, one that has no device.
     std::vector<int> assigned_;
-    int earlier_parts_ = 0;  // Other jobs near the same NICs, which took theirs first.
     std::vector<Share> shares_;
     std::vector<std::string> notes_;
 };

@@ -32,8 +32,10 @@ void set_slices(Request& request, Text option, Text value) {
 
 void set_nic(Request& request, Text option, Text value) {
     const auto word = lower(trim(value));
-    if (word != "nearest" && word != "none") refuse("{} cannot be {}; use nearest or none", option, shown(value));
-    request.nic = word == "nearest";
+    if (word.empty()) refuse("{} is empty; use nearest, none, all or a list of names", option);
+    request.nic = word != "none";
+    request.nics = word == "nearest" || word == "all" ? word : std::string(trim(value));
+    if (!request.nic) request.nics.reset();
 }
 
 void set_part(Request& request, Text option, Text value) {
@@ -74,7 +76,8 @@ const std::vector<RequestOption>& request_options() {
         {"mem", "local|hbm|prefer-hbm|none",
          "Memory policy (default: set none, so that first touch gives local memory)",
          [](Request& r, Text option, Text value) { r.memory = choice<MemoryPolicy>(value, option); }},
-        {"nic", "nearest|none", "Whether to give each rank its nearest network card (default: nearest)", set_nic},
+        {"nic", "nearest|none|all|LIST",
+         "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic},
         {"ccl-workers", "K", "Spare cores per rank for oneCCL's workers",
          [](Request& r, Text option, Text value) { r.ccl_workers = number_in(value, 0, limits::cpus, option); }},
         {"ccl-cpus", "LIST", "Take the workers' cores from these CPUs",

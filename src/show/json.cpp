@@ -44,6 +44,7 @@ Json share_object(const Node& node, const Share& share) {
             {"memory", text_or_null(share.memory.list())},
             {"memory_policy", name_of(share.memory_policy)},
             {"nic", text_or_null(share.nic)},
+            {"nics", share.nics},
             {"env", object_of(share.env)}};
 }
 
