@@ -12,4 +12,5 @@
 #include "tilebind/names.hpp"
 #include "tilebind/plan.hpp"
 #include "tilebind/probe.hpp"
+#include "tilebind/settings.hpp"
 #include "tilebind/view.hpp"

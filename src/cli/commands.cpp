@@ -3,17 +3,26 @@
 namespace tilebind::cli {
 namespace {
 
+Option with_default(Option option) {
+    option.has_default = true;
+    return option;
+}
+
 std::vector<Option> with_request(std::vector<Option> options) {
-    for (const auto& option : request_options()) options.push_back({option.name, option.argument, option.help});
+    for (auto& option : options) option.has_default = option.name == "quiet";
+    for (const auto& option : request_options())
+        options.push_back(with_default({option.name, option.argument, option.help}));
     return options;
 }
 
 }  // namespace
 
 std::vector<Option> common_options() {
-    return {{"node", "NODE",
-             "A built-in model, pvc:CxT, a snapshot or an hwloc XML file (default: TILEBIND_NODE, else this machine)"},
-            {"json", "", "Print JSON"}};
+    return {
+        with_default(
+            {"node", "NODE",
+             "A built-in model, pvc:CxT, a snapshot or an hwloc XML file (default: TILEBIND_NODE, else this machine)"}),
+        {"json", "", "Print JSON"}};
 }
 
 std::vector<Command> commands() {
@@ -48,12 +57,9 @@ std::vector<Command> commands() {
          info_command,
          "tilebind info gpu0",
          "By any of its names"},
-        {"explain",
-         "",
-         "Say what each GPU variable in force does, and what is wrong with it",
-         {},
-         explain_command,
-         "ZE_AFFINITY_MASK=0.1 tilebind explain --node aurora"},
+        {"explain", "",
+         "Say what each GPU variable in force does, what is wrong with it, and where each setting came from",
+         with_request({}), explain_command, "ZE_AFFINITY_MASK=0.1 tilebind explain --node aurora"},
         {"verify",
          "",
          "Compare the predicted GPUs with the real runtime's",

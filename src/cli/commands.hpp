@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tilebind/launch.hpp"
+#include "tilebind/settings.hpp"
 
 namespace tilebind::cli {
 
@@ -22,13 +23,16 @@ struct Invocation {
     char** program = nullptr;              ///< For `run`: null-terminated and untouched.
     char** inherited_variables = nullptr;  ///< As the process received them.
     Environment environment;
-    std::vector<std::string> launcher_flags;  ///< For `audit`: as typed.
+    std::vector<std::string> launcher_flags;        ///< For `audit`: as typed.
+    std::vector<Setting> typed_settings;            ///< The options that can also have a default, in the order typed.
+    mutable std::optional<Settings> read_settings;  ///< Only commands that ask for them depend on the site's file.
 
     [[nodiscard]] std::optional<std::string> get(std::string_view option) const;
     [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
     [[nodiscard]] std::optional<int> number(std::string_view option, int least, int most) const;
+    [[nodiscard]] const Settings& settings() const;
     [[nodiscard]] Node node() const;
-    [[nodiscard]] Request request() const;
+    [[nodiscard]] Request request() const { return settings().request(); }
     [[nodiscard]] RankOverride rank_override() const;
 };
 
@@ -44,6 +48,7 @@ struct Option {
     char letter = 0;
     std::string_view aliases = {};  ///< Other long names: "--a,--b".
     bool repeats = false;           ///< Its values are joined by newlines.
+    bool has_default = false;       ///< A site or TILEBIND_OPTIONS can set it, and --no-NAME takes that back.
 };
 
 /// The parser, the help, the man page and the completion all come from these.

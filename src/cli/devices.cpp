@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "show/json.hpp"
+#include "show/settings.hpp"
 #include "show/tables.hpp"
 #include "tilebind/filter.hpp"
 #include "tilebind/probe.hpp"
@@ -103,8 +104,10 @@ Outcome info_command(const Invocation& invocation) {
 }
 
 Outcome explain_command(const Invocation& invocation) {
+    const auto& settings = invocation.settings().all();
     const auto explanation = explain(invocation.node(), invocation.environment);
-    return {invocation.has("json") ? explanation_json(explanation) : explanation_text(explanation),
+    return {invocation.has("json") ? explanation_json(explanation, settings)
+                                   : settings_table(settings) + explanation_text(explanation),
             explanation.findings.empty() ? 0 : exit_no};
 }
 

@@ -23,16 +23,15 @@ std::optional<int> Invocation::number(std::string_view option, int least, int mo
     return number_in(*text, least, most, fmt::format("--{}", option));
 }
 
-Node Invocation::node() const {
-    if (get("node") == "") refuse("--node is empty; name a node, or leave the option out for this machine");
-    return load_node(get("node").value_or(""), environment);
+const Settings& Invocation::settings() const {
+    if (!read_settings) read_settings.emplace(environment, typed_settings);
+    return *read_settings;
 }
 
-Request Invocation::request() const {
-    Request request;
-    for (const auto& option : request_options())
-        if (const auto value = get(option.name)) set_option(request, option.name, *value);
-    return request;
+Node Invocation::node() const {
+    if (get("node") == "") refuse("--node is empty; name a node, or leave the option out for this machine");
+    const auto source = settings().node_source();
+    return source.empty() ? discover(environment) : load_node(source, environment);
 }
 
 RankOverride Invocation::rank_override() const {

@@ -11,11 +11,21 @@
 namespace tilebind::cli {
 namespace {
 
-bool takes_argument(const std::vector<Option>& options, std::string_view word) {
-    return std::any_of(options.begin(), options.end(), [&](const Option& option) {
-        return !option.argument.empty() &&
-               (lower(word) == fmt::format("--{}", option.name) || word == std::string{'-', option.letter});
-    });
+bool is_named(const Option& option, std::string_view flag) {
+    return flag.substr(2) == option.name || holds(split(option.aliases, ','), flag);
+}
+
+/// Whether the next word is this one's argument. In a run of letters, the first that takes one takes the rest.
+bool takes_argument(const std::vector<Option>& options, std::string_view typed) {
+    const auto word = lower(typed);
+    const auto takes = [&](auto matches) {
+        return std::any_of(options.begin(), options.end(),
+                           [&](const Option& option) { return !option.argument.empty() && matches(option); });
+    };
+    if (word.starts_with("--")) return takes([&](const Option& option) { return is_named(option, word); });
+    for (std::size_t at = 1; at < word.size(); ++at)
+        if (takes([&](const Option& option) { return option.letter == word[at]; })) return at + 1 == word.size();
+    return false;
 }
 
 /// The index of the first word from `start` on that is neither an option nor its argument.
@@ -26,44 +36,76 @@ int skip_options(const std::vector<Option>& options, int start, int argc, char**
     return std::min(at, argc);
 }
 
-/// The parser compares each option with every other as it is built, which would be a fifth of a launch.
-void keep_mentioned(std::vector<Option>& options, const std::vector<std::string_view>& words) {
-    const auto typed = lower(fmt::format("{}", fmt::join(words, " ")));
-    if (holds(words, "-h") || holds(words, "--help")) return;
+/// Without those that cannot have been typed. The parser compares each option with every other as it is built, which
+/// would be a fifth of a launch.
+std::vector<Option> mentioned(std::vector<Option> options, std::string_view typed) {
+    if (typed.find("-h") != std::string::npos) return options;
     std::erase_if(options, [&](const Option& option) {
-        return option.letter == 0 && typed.find(fmt::format("--{}", option.name)) == std::string::npos;
+        return option.letter == 0 && option.aliases.empty() &&
+               typed.find(fmt::format("-{}", option.name)) == std::string::npos;
     });
+    return options;
 }
 
-void add_options(CLI::App& app, const std::vector<Option>& options, Invocation& invocation) {
-    for (const auto& option : options) {
-        auto flags = fmt::format("--{}", option.name);
-        if (option.letter != 0) flags += fmt::format(",-{}", option.letter);
-        if (!option.aliases.empty()) flags += fmt::format(",{}", option.aliases);
-        const std::string help(option.help);
-        const auto store = [&invocation, name = std::string(option.name)](const std::string& value) {
-            invocation.options[name] = value;
+void store(Invocation& invocation, const Option& option, const std::optional<std::string>& value) {
+    const std::string name(option.name);
+    if (value)
+        invocation.options[name] = *value;
+    else
+        invocation.options.erase(name);
+    if (option.has_default) invocation.typed_settings.push_back({value ? name : "no-" + name, value});
+}
+
+void add_option(CLI::App& app, const Option& option, Invocation& invocation) {
+    auto flags = fmt::format("--{}", option.name);
+    if (option.letter != 0) flags += fmt::format(",-{}", option.letter);
+    if (!option.aliases.empty()) flags += fmt::format(",{}", option.aliases);
+    const std::string help(option.help);
+    if (option.argument.empty()) {
+        const auto turn = [&invocation, option](std::int64_t on) {
+            store(invocation, option, on > 0 ? std::optional("true") : std::nullopt);
         };
-        auto* added = option.argument.empty() ? app.add_flag_callback(
-                                                    flags, [store] { store("true"); }, help)
-                                              : app.add_option_function<std::string>(flags, store, help);
-        added->type_name(std::string(option.argument));
-        if (option.repeats) added->join('\n');
+        app.add_flag_function(flags, turn, help)->trigger_on_parse();
+        return;
+    }
+    auto* added = app.add_option_function<std::string>(
+        flags, [&invocation, option](const std::string& value) { store(invocation, option, value); }, help);
+    added->type_name(std::string(option.argument));
+    if (option.repeats) added->join('\n');
+}
+
+void add_options(CLI::App& app, const std::vector<Option>& options, std::string_view typed, Invocation& invocation) {
+    for (const auto& option : mentioned(options, typed)) {
+        add_option(app, option, invocation);
+        const auto negation = fmt::format("--no-{}", option.name);
+        if (!option.has_default || typed.find(negation) == std::string::npos) continue;
+        const auto take_back = [&invocation, option] { store(invocation, option, std::nullopt); };
+        app.add_flag_callback(negation, take_back)->trigger_on_parse()->disable_flag_override()->group("");
     }
 }
 
-void add_command(CLI::App& app, const Command& command, Invocation& invocation) {
+void add_operands(CLI::App& parser, const Command& command, Invocation& invocation) {
+    if (command.operands.empty() || command.name == "run") return;
+    auto* operands =
+        parser.add_option(without(command.operands, "[.]"), invocation.operands, std::string(command.operands_help));
+    if (!command.operands.starts_with('[')) operands->required();
+    if (command.operands.find("...") == std::string::npos) operands->expected(1)->allow_extra_args(false);
+}
+
+std::string help_footer(const Command& command) {
+    std::string footer;
+    if (command.name == "run") footer += fmt::format("After the options: {}\n", command.operands);
+    if (std::any_of(command.options.begin(), command.options.end(), std::mem_fn(&Option::has_default)))
+        footer += "Defaults come from the site's file and TILEBIND_OPTIONS. --no-NAME takes one back.\n";
+    return fmt::format("{}{}Example:\n  {}", footer, footer.empty() ? "" : "\n", command.example);
+}
+
+void add_command(CLI::App& app, const Command& command, std::string_view typed, Invocation& invocation) {
     auto* parser = app.add_subcommand(std::string(command.name), std::string(command.summary))->ignore_case();
-    add_options(*parser, command.options, invocation);
-    add_options(*parser, common_options(), invocation);
-    if (command.operands == "DEVICE")
-        parser->add_option("DEVICE", invocation.operands, "By any of its names")
-            ->required()
-            ->expected(1)
-            ->allow_extra_args(false);
-    if (command.operands == "[FILE...]")
-        parser->add_option("FILE", invocation.operands, "Report lines (default: standard input)");
-    if (command.name == "run") parser->footer(fmt::format("After the options: {}", command.operands));
+    add_options(*parser, command.options, typed, invocation);
+    add_options(*parser, common_options(), typed, invocation);
+    add_operands(*parser, command, invocation);
+    parser->footer([&command] { return help_footer(command); });
 }
 
 /// Empty when the command line is good; else what `--help` or `--version` prints.
@@ -71,8 +113,10 @@ std::optional<std::string> parse(const std::vector<Command>& known, int argc, ch
     CLI::App app(std::string(tagline), "tilebind");
     app.option_defaults()->ignore_case();
     app.set_version_flag("--version", "tilebind " TILEBIND_VERSION);
-    add_options(app, common_options(), invocation);
-    for (const auto& command : known) add_command(app, command, invocation);
+    const auto typed = lower(fmt::format("{}", fmt::join(argv + 1, argv + argc, " ")));
+    add_options(app, common_options(), typed, invocation);
+    for (const auto& command : known) add_command(app, command, typed, invocation);
+    app.footer([&known] { return fmt::format("Example:\n  {}", known.front().example); });
     try {
         app.parse(argc, argv);
         if (app.get_subcommands().empty()) refuse("no command was given; `tilebind --help` lists them");
@@ -109,18 +153,19 @@ int execute(int argc, char** argv) {
         auto options = common_options();
         options.insert(options.end(), known[0].options.begin(), known[0].options.end());
         own_words = skip_options(options, command_at + 1, argc, argv);
-        keep_mentioned(known[0].options, {argv + 1, argv + own_words});
         invocation.program = argv + own_words + (own_words < argc && argv[own_words] == std::string_view("--") ? 1 : 0);
     }
 
     try {
+        if (known.size() == 1 && known[0].sift != nullptr)
+            own_words = known[0].sift(command_at + 1, own_words, argv, invocation);
         const auto help = parse(known, own_words, argv, invocation);
         const auto outcome = help ? Outcome{*help} : known.front().execute(invocation);
         if (!write_all(STDOUT_FILENO, outcome.output))
             fail(ErrorKind::failed, "cannot write the output: {}", system_message(errno));
         return outcome.status;
     } catch (const Error& error) {
-        say(error.what());
+        say(invocation.read_settings ? invocation.read_settings->with_sources(error.what()) : error.what());
         return is_run ? exit_run_failed : error.kind() == ErrorKind::bad_input ? exit_bad_input : exit_no;
     } catch (const std::bad_alloc&) {
         say("out of memory; give a smaller input");

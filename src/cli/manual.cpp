@@ -19,11 +19,7 @@ std::string escaped(std::string_view text, char special) {
     return fmt::format("{}", fmt::join(split(text, special), std::string{'\\', special}));
 }
 
-bool in_request(const Option& option, const Command& command) {
-    const auto& all = request_options();
-    return command.name != "audit" &&
-           std::any_of(all.begin(), all.end(), [&](const RequestOption& one) { return one.name == option.name; });
-}
+bool in_request(const Option& option) { return option.has_default && option.name != "quiet"; }
 
 struct Section {
     std::string heading;
@@ -33,14 +29,19 @@ struct Section {
 
 std::vector<Section> sections() {
     std::vector<Section> all{{"Every command", "", common_options()}};
-    Section request{"The request", "run and plan take these.", {}};
+    Section request{
+        "The request",
+        "run, plan and explain take these. Their defaults, and those of --node and --quiet, come from the site's file "
+        "(TILEBIND_CONFIG, else etc/tilebind.conf of the installation) and then from TILEBIND_OPTIONS. "
+        "--no-NAME takes one back.",
+        {}};
     for (const auto& command : commands()) {
         Section section{std::string(trim(fmt::format("tilebind {} {}", command.name, command.operands))),
                         fmt::format("{}.", command.summary),
                         {}};
         for (const auto& option : command.options) {
-            if (!in_request(option, command)) section.options.push_back(option);
-            if (in_request(option, command) && command.name == "run") request.options.push_back(option);
+            if (!in_request(option)) section.options.push_back(option);
+            if (in_request(option) && command.name == "run") request.options.push_back(option);
         }
         all.push_back(std::move(section));
     }

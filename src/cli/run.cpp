@@ -62,7 +62,7 @@ Outcome run_command(const Invocation& invocation) {
         node.cpus().size() == sysconf(_SC_NPROCESSORS_ONLN))
         node.is_this_machine = true;
     const auto assignment = assign(node, invocation.environment, request, job);
-    if (!invocation.has("quiet"))
+    if (!invocation.settings().quiet())
         for (const auto& note : assignment.notes) say(note);
     if (dry)
         return {invocation.has("json") ? share_json(node, assignment.share) : plan_table(node, {assignment.share})};

@@ -151,12 +151,19 @@ std::string name_json(const Node& node, const View& view, DeviceId device, const
     return dumped(json);
 }
 
-std::string explanation_json(const Explanation& explanation) {
+std::string explanation_json(const Explanation& explanation, const std::vector<Setting>& settings) {
+    const auto setting = [](const Setting& one) {
+        return Json{{"name", one.name},
+                    {"value", one.value ? Json(*one.value) : Json()},
+                    {"source", one.origin()},
+                    {"overruled_by", text_or_null(one.overruled_by)}};
+    };
     const auto effect = [](const Effect& one) {
         return Json{{"name", one.variable}, {"value", one.value}, {"effect", one.effect}};
     };
-    return dumped(
-        {{"variables", list_of(explanation.variables, effect)}, {"findings", findings_list(explanation.findings)}});
+    return dumped({{"variables", list_of(explanation.variables, effect)},
+                   {"findings", findings_list(explanation.findings)},
+                   {"settings", list_of(settings, setting)}});
 }
 
 std::string verdict_json(const JobVerdict& verdict) {

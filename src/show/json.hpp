@@ -7,6 +7,7 @@
 #include "tilebind/explain.hpp"
 #include "tilebind/live.hpp"
 #include "tilebind/names.hpp"
+#include "tilebind/settings.hpp"
 
 // The `--json` output of each command. Its keys are a promise to programs: add, never rename.
 namespace tilebind {
@@ -18,7 +19,7 @@ std::string view_json(const Node& node, const View& view);
 std::string device_json(const Node& node, const View& view, const Device& device);
 std::string name_json(const Node& node, const View& view, DeviceId device, const std::vector<Name>& spelled,
                       const Variables& isolating);
-std::string explanation_json(const Explanation& explanation);
+std::string explanation_json(const Explanation& explanation, const std::vector<Setting>& settings);
 std::string verdict_json(const JobVerdict& verdict);
 std::string info_json(const DeviceInfo& info);
 std::string comparison_json(const Node& node, const View& predicted, const LiveView& live,

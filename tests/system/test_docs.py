@@ -59,7 +59,7 @@ def test_layers_depend_one_way():
     )
     level = {layer: index for index, row in enumerate(rows) for layer in re.findall(r"\w+", row)}
     headers = {"node": "node finding", "probe": "probe", "view": "view filter names explain inventory", "plan": "plan"}
-    headers |= {"audit": "audit", "launch": "launch choice", "live": "live"}
+    headers |= {"audit": "audit", "launch": "launch choice", "live": "live", "site": "settings health"}
     owner = {header: layer for layer, names in headers.items() for header in names.split()}
     for source in (ROOT / "src").glob("*/*.?pp"):
         for folder, name in re.findall(r'#include "(\w+)/(\w+)\.hpp"', source.read_text()):

@@ -1,0 +1,30 @@
+"""What all commands share: how options are spelt, and their help."""
+
+import re
+
+import pytest
+from support import execute, refusal, tilebind
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["-qn", 1], ["-qn1"], ["-n1", "-q"], ["-N", 1], ["--ranks=1"], ["--RANKS", 1], ["--no-smt", "--no-per"]],
+    ids=str,
+)
+def test_the_program_starts_after_the_options(options):
+    assert tilebind("run", "--node", "pvc:1x2", *options, "echo", "-n", "--smt").stdout == "--smt"
+
+
+def test_an_unknown_option_is_named():
+    assert "--no-json" in refusal("plan", "--no-json")
+    assert "--smtt" in refusal("run", "--smtt", "true", status=125)
+
+
+def test_every_commands_help_ends_in_an_example_of_it():
+    listed = tilebind("--help").stdout.partition("Subcommands:")[2].partition("Example:")[0]
+    commands = re.findall(r"^  (\w+) ", listed, re.M)
+    assert len(commands) >= 12
+    for command in commands:
+        heading, example = tilebind(command, "--help").stdout.rstrip().splitlines()[-2:]
+        assert heading == "Example:" and f"tilebind {command}" in example
+        execute("bash", "-n", "-c", example)

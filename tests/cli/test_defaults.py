@@ -1,0 +1,123 @@
+"""A site's file, then TILEBIND_OPTIONS, then the command line."""
+
+import re
+import shutil
+
+import pytest
+from support import TILEBIND, ask, execute, plan, refusal, tilebind
+
+
+@pytest.fixture
+def site_file(tmp_path):
+    def write(text, **more):
+        (tmp_path / "site.conf").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return {"TILEBIND_CONFIG": tmp_path / "site.conf", **more}
+
+    return write
+
+
+def aurora(*options, env=None):
+    return plan("aurora", "-n", 6, *options, env=env)
+
+
+def test_each_source_goes_before_the_one_before_it(site_file):
+    env = site_file("per = card\ncores-per-rank = 2\nsmt = true\n")
+    assert aurora(env=env) == aurora("--per", "card", "--cores-per-rank", 2, "--smt") != aurora()
+    env["TILEBIND_OPTIONS"] = "--cores-per-rank 3"
+    assert aurora(env=env) == aurora("--per", "card", "--cores-per-rank", 3, "--smt")
+    assert aurora("--cores-per-rank", 4, env=env) == aurora("--per", "card", "--cores-per-rank", 4, "--smt")
+    assert ask("run", "--dry-run", "--node", "aurora", "--rank", 5, "-n", 6, env=env) == aurora(env=env)[5]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff# ours\r\n\r\nreserve = 1,53\r\n  SMT=Yes  # why\r\n",
+        "; ours\rreserve='1,53'\rsmt",
+        '--reserve = "1,53"\nsmt = off\nsmt\t=\ton\nkeep_cpus = false',
+    ],
+)
+def test_files_as_people_save_them(site_file, text):
+    assert aurora(env=site_file(text)) == aurora("--reserve", "1,53", "--smt")
+
+
+@pytest.mark.parametrize(
+    "text", ["--reserve 1,53 --smt", " --SMT\n--reserve='1,53'", "reserve=1,53,smt", "smt=on, reserve=1,53"]
+)
+def test_the_spellings_of_the_variable(text):
+    assert aurora(env={"TILEBIND_OPTIONS": text}) == aurora("--reserve", "1,53", "--smt")
+
+
+@pytest.mark.parametrize("off", [["--no-smt"], ["--smt=false"], ["--smt", "--NO-SMT"]], ids=str)
+def test_a_default_can_be_taken_back(site_file, off):
+    env = site_file("smt = true\ncores-per-rank = 2")
+    assert aurora(*off, "--no-cores-per-rank", env=env) == aurora()
+    assert aurora(env=env | {"TILEBIND_OPTIONS": " ".join(off)}) == aurora("--cores-per-rank", 2)
+
+
+def test_a_default_gives_way_to_what_contradicts_it(site_file):
+    env = site_file("reserve = 1\nsmt = true\nper = slice\nslices = 2\norder = device")
+    assert aurora("--keep-cpus", "--per", "card", env=env) == aurora("--keep-cpus", "--per=card", "--order=device")
+    assert aurora("--slices", 4, env=site_file("per = slice")) == aurora("--per", "slice", "--slices", 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("# ours\n\nresreve = 0", r"site.conf:3: .resreve. is no request option.* reserve,"),
+        ("smt = true\r\nper = tiles", r"site.conf:2: --per cannot be .tiles.; use one of tile"),
+        ("smt = maybe", r"site.conf:1: --smt cannot be .maybe."),
+        ("per", r"site.conf:1: --per needs a value"),
+        ("per card", r"site.conf:1: .*`key = value`"),
+        ("[tilebind]", r"site.conf:1: .*`key = value`"),
+        ("per = card".encode("utf-16"), r"site.conf: .*UTF-16"),
+        ("keep-cpus = true\nsmt = true", r"--keep-cpus is from \S*site.conf:1, --smt is from \S*site.conf:2"),
+        ("\ncores-per-rank = 900", r"--cores-per-rank is from \S*site.conf:2"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(site_file, tmp_path, text, said):
+    command = ["run", "--node", "pvc:1x2", "--", "touch", tmp_path / "ran"]
+    assert re.search(said, refusal(*command, env=site_file(text), status=125)) and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("text", ["--pre card", "--per", "--per 'card", "--smt true", "--rank 3"])
+def test_a_mistake_in_the_variable(text):
+    assert "TILEBIND_OPTIONS: " in refusal("plan", "--node", "aurora", env={"TILEBIND_OPTIONS": text})
+
+
+def test_a_file_that_is_named_must_be_there(tmp_path):
+    assert "nothing.conf" in refusal("plan", "--node", "aurora", env={"TILEBIND_CONFIG": tmp_path / "nothing.conf"})
+
+
+def test_help_needs_no_sound_file(site_file):
+    assert "--no-NAME" in tilebind("run", "--help", env=site_file("nonsense")).stdout
+
+
+def test_the_installations_file_moves_with_it(tmp_path):
+    for folder in ("bin", "etc"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "link").symlink_to(shutil.copy(TILEBIND, tmp_path / "bin"))
+    (tmp_path / "etc" / "tilebind.conf").write_text("per = card\nnode = ours.json")
+    tilebind("snapshot", "--node", "aurora", "-o", tmp_path / "etc" / "ours.json")
+    assert "gpu5 " in execute(tmp_path / "link", "plan").stdout
+    assert "gpu5.1" in execute(tmp_path / "link", "plan", "--node", "aurora", env={"TILEBIND_CONFIG": "off"}).stdout
+
+
+def test_notes_can_be_off_by_default(site_file, tmp_path):
+    command = ["run", "--dry-run", "--node", "aurora"]
+    env = site_file("quiet = true", PALS_LOCAL_RANKID=0)
+    assert tilebind(*command, env=env).stderr == "" != tilebind(*command, "--no-quiet", env=env).stderr
+
+
+def test_explain_says_where_each_setting_came_from(site_file):
+    env = site_file("per = card\nsmt = true\norder = device", TILEBIND_OPTIONS="--per tile", TILEBIND_NODE="aurora")
+    path = env["TILEBIND_CONFIG"]
+    assert [tuple(setting.values()) for setting in ask("explain", "--keep-cpus", env=env)["settings"]] == [
+        ("per", "card", f"{path}:1", "TILEBIND_OPTIONS"),
+        ("smt", "true", f"{path}:2", "the command line"),
+        ("order", "device", f"{path}:3", None),
+        ("node", "aurora", "TILEBIND_NODE", None),
+        ("per", "tile", "TILEBIND_OPTIONS", None),
+        ("keep-cpus", "true", "the command line", None),
+    ]
+    assert re.search(rf"^--order device +from {path}:3$", tilebind("explain", env=env).stdout, re.M)
