@@ -6,6 +6,7 @@
 #include "tilebind/error.hpp"
 #include "tilebind/explain.hpp"
 #include "tilebind/filter.hpp"
+#include "tilebind/health.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/live.hpp"

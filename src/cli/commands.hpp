@@ -87,6 +87,7 @@ Outcome explain_command(const Invocation& invocation);
 Outcome verify_command(const Invocation& invocation);
 Outcome report_command(const Invocation& invocation);
 Outcome audit_command(const Invocation& invocation);
+Outcome check_command(const Invocation& invocation);
 Outcome snapshot_command(const Invocation& invocation);
 Outcome manual_command(const Invocation& invocation);
 Outcome completion_command(const Invocation& invocation);

@@ -175,6 +175,10 @@ std::string verdict_json(const JobVerdict& verdict) {
                    {"notes", verdict.notes}});
 }
 
+std::string health_json(const Health& health) {
+    return dumped({{"findings", findings_list(health.findings)}, {"notes", health.notes}});
+}
+
 std::string info_json(const DeviceInfo& info) {
     Json json{{"name", info.name}, {"vendor", name_of(info.vendor)}, {"intel", Json::object()}};
     for (const auto& [key, text] : {std::pair("model", info.model), {"uuid", info.uuid}, {"pci", info.pci}})

@@ -5,6 +5,7 @@
 
 #include "tilebind/audit.hpp"
 #include "tilebind/explain.hpp"
+#include "tilebind/health.hpp"
 #include "tilebind/live.hpp"
 #include "tilebind/names.hpp"
 #include "tilebind/settings.hpp"
@@ -21,6 +22,7 @@ std::string name_json(const Node& node, const View& view, DeviceId device, const
                       const Variables& isolating);
 std::string explanation_json(const Explanation& explanation, const std::vector<Setting>& settings);
 std::string verdict_json(const JobVerdict& verdict);
+std::string health_json(const Health& health);
 std::string info_json(const DeviceInfo& info);
 std::string comparison_json(const Node& node, const View& predicted, const LiveView& live,
                             const std::vector<std::string>& differences);
