@@ -178,6 +178,8 @@ struct Node {
     std::vector<Link> links;
     CpuSet offline_cpus = {};      ///< Present, and in no core. Only `inspect_node` reads them from a machine.
     bool from_other_host = false;  ///< Loaded from a file that does not carry this host's name: its UUIDs are not ours.
+    /// The interfaces that TCP can use. Read from a machine with InfiniBand or RoCE; empty if unknown.
+    std::vector<std::string> tcp_interfaces = {};
 
     [[nodiscard]] CpuSet cpus() const;
     [[nodiscard]] bool has(DeviceId device) const;

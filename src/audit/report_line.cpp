@@ -20,6 +20,7 @@ constexpr std::string_view node_key = R"("node":)";
 Node slimmed(Node node) {
     node.name.clear();
     node.links.clear();
+    node.tcp_interfaces.clear();
     const auto forget = [](Identity& device) { device = {{}, {}, device.access, -1}; };
     for (auto& memory : node.memories) memory = {memory.id, memory.cpus, memory.kind, 0, {}};
     for (auto& card : node.cards) {

@@ -38,6 +38,15 @@ NicDistance nic_distance(const Node& node, const Nic& nic, DeviceId device) {
     return {common > 1 ? Nearness::pcie_switch : Nearness::host_bridge, -common};
 }
 
+std::string port_name(const Nic& nic) { return fmt::format("{}:{}", nic.device, nic.port); }
+
+std::string_view unit_number(std::string_view name) { return name.substr(name.find_last_not_of("0123456789") + 1); }
+
+bool is_better(Fabric fabric, Fabric than) {
+    return std::find(fabrics_best_first.begin(), fabrics_best_first.end(), fabric) <
+           std::find(fabrics_best_first.begin(), fabrics_best_first.end(), than);
+}
+
 std::string_view nic_fault(const Nic& nic) {
     if (nic.management) return "manages an NVSwitch";
     // Discovery leaves Wi-Fi out, but a stored snapshot may hold it.

@@ -25,6 +25,16 @@ struct NicDistance {
 NicDistance nic_distance(const Node& node, const Nic& nic, DeviceId device);
 NicDistance nic_distance(const Node& node, const Nic& nic, const CpuSet& cpus);
 
+/// MB/s. The ports that manage NVSwitches have two lanes.
+inline constexpr int management_link_bandwidth = 4000;
+
+/// "mlx5_0:1".
+std::string port_name(const Nic& nic);
+/// The digits that end a name: "3" of "cxi3" and of "hfi1_3".
+std::string_view unit_number(std::string_view name);
+/// Whether a plan prefers the first fabric to the second.
+bool is_better(Fabric fabric, Fabric than);
+
 /// Why a job cannot use the port at all, such as "is down"; empty if it can.
 std::string_view nic_fault(const Nic& nic);
 /// The ports that a plan chooses from, as indices into `Node::nics`: those without a fault, of the best fabric, and

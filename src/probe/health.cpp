@@ -1,7 +1,7 @@
 #include "probe/health.hpp"
 
 #include "base/files.hpp"
-#include "probe/sysfs_vendors.hpp"
+#include "probe/sysfs_nics.hpp"
 
 namespace tilebind {
 namespace {
@@ -29,7 +29,10 @@ void read_health(Node& node, const std::string& root) {
     node.offline_cpus = CpuSet::parse(read_value(cpus + "/present")) - CpuSet::parse(read_value(cpus + "/online"));
     for (auto& card : node.cards)
         if (!card.pci.empty()) read_pcie_link(card.pcie, files.pci(card.pci));
-    for (auto& nic : node.nics) read_pcie_link(nic.pcie, files.pci(nic.pci));
+    for (auto& nic : node.nics) {
+        read_pcie_link(nic.pcie, files.pci(nic.pci));
+        read_interface_rate(nic, files);
+    }
 }
 
 }  // namespace tilebind

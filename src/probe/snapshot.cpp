@@ -122,6 +122,7 @@ void keys(StoredNode& stored, Visit&& key) {
     key("allowed_memory", stored.node.allowed_memory, true);
     key("cards", stored.node.cards);
     key("nics", stored.node.nics);
+    key("tcp_interfaces", stored.node.tcp_interfaces);
     key("links", stored.node.links);
 }
 

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "probe/cards.hpp"
+#include "probe/sysfs_nics.hpp"
 #include "probe/sysfs_vendors.hpp"
 
 namespace tilebind {
@@ -41,23 +42,6 @@ void read_intel_card(Card& card, const KernelFiles& files) {
     if (!tiles.empty()) set_parts(card, PartKind::tile, count_of(tiles));
 }
 
-void read_nic_state(Nic& nic, const KernelFiles& files) {
-    if (nic.fabric == Fabric::infiniband || nic.fabric == Fabric::roce) {
-        const auto folder = files.path("/sys/class/infiniband/" + nic.device + "/ports");
-        const auto ports = numbered_entries(folder, "");
-        const auto active = std::find_if(ports.begin(), ports.end(), [&](int port) {
-            return read_value(fmt::format("{}/{}/state", folder, port)).starts_with("4:");
-        });
-        nic.up = active != ports.end();
-        if (nic.up) nic.port = *active;
-        return;
-    }
-    nic.up = read_value(files.path("/sys/class/net/" + nic.name + "/operstate")) != "down";
-    if (nic.fabric != Fabric::slingshot) return;
-    for (const int number : numbered_entries(files.pci(nic.pci) + "/cxi", "cxi"))
-        nic.device = fmt::format("cxi{}", number);
-}
-
 }  // namespace
 
 void read_kernel_drivers(Node& node, const std::string& root) {
@@ -75,7 +59,7 @@ void read_kernel_drivers(Node& node, const std::string& root) {
     read_amd_cards(node, files);
     add_sandboxed_nvidia_cards(node, files);
     drop_unusable_uuids(node);
-    for (auto& nic : node.nics) read_nic_state(nic, files);
+    read_ports(node, files);
 }
 
 }  // namespace tilebind

@@ -1,41 +1,9 @@
 #pragma once
 
-#include <unistd.h>
-
-#include <charconv>
-#include <cstdlib>
-#include <string>
-
-#include "base/text.hpp"
+#include "probe/kernel_files.hpp"
 #include "tilebind/node.hpp"
 
 namespace tilebind {
-
-class KernelFiles {
-  public:
-    explicit KernelFiles(std::string root) : root_(std::move(root)) {}
-
-    [[nodiscard]] std::string path(std::string_view absolute) const { return root_ + std::string(absolute); }
-    [[nodiscard]] std::string pci(const std::string& address) const { return path("/sys/bus/pci/devices/" + address); }
-
-    /// access() asks the device cgroup too, and unlike open() it does not wake the card.
-    [[nodiscard]] Access access_to(std::string_view prefix, int minor) const {
-        const auto file = path(fmt::format("{}{}", prefix, minor));
-        return access(file.c_str(), R_OK | W_OK) == 0 ? Access::open : Access::denied;
-    }
-
-  private:
-    std::string root_;
-};
-
-inline std::uint64_t wide_number(std::string_view text) { return std::strtoull(std::string(text).c_str(), nullptr, 0); }
-/// A thousand times the number that starts text such as "2.5 GT/s"; 0 without one.
-inline int thousandths(std::string_view text) {
-    constexpr double largest = 1e6;
-    double number = 0;
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    return number > 0 && number < largest ? static_cast<int>(number * 1000) : 0;
-}
 
 void read_nvidia_card(Card& card, const KernelFiles& files);
 void add_sandboxed_nvidia_cards(Node& node, const KernelFiles& files);

@@ -1,82 +1,13 @@
-// GPUs, links and NICs from hwloc's PCI and OS devices.
+// GPUs and their links from hwloc's PCI and OS devices.
 #include <map>
 
 #include "base/text.hpp"
-#include "node/device_names.hpp"
 #include "probe/cards.hpp"
 #include "probe/topology.hpp"
-#include "tilebind/limits.hpp"
+#include "probe/topology_pci.hpp"
 
 namespace tilebind {
 namespace {
-
-using Objects = std::vector<hwloc_obj_t>;
-
-/// The OS devices directly below `parent` whose names start with `prefix`, in the order of their numbers.
-Objects os_devices(hwloc_obj_t parent, std::string_view prefix = "") {
-    Objects found;
-    for (auto* child = parent->io_first_child; child != nullptr; child = child->next_sibling)
-        if (child->type == HWLOC_OBJ_OS_DEVICE && child->name != nullptr &&
-            std::string_view(child->name).starts_with(prefix))
-            found.push_back(child);
-    std::stable_sort(found.begin(), found.end(), [](hwloc_obj_t a, hwloc_obj_t b) {
-        const std::string_view left = a->name;
-        const std::string_view right = b->name;
-        return std::pair(left.size(), left) < std::pair(right.size(), right);
-    });
-    return found;
-}
-
-std::string address_of(hwloc_obj_t device) {
-    const auto& pci = device->attr->pcidev;
-    return pci_address(pci.domain, pci.bus, pci.dev, pci.func);
-}
-
-Bridges bridges_above(hwloc_obj_t device) {
-    Bridges bridges;
-    for (auto* above = device->parent; above->type == HWLOC_OBJ_BRIDGE; above = above->parent) {
-        const auto& bridge = above->attr->bridge;
-        const auto& below = bridge.downstream.pci;
-        bridges.push_back(bridge.upstream_type == HWLOC_OBJ_BRIDGE_PCI
-                              ? address_of(above)
-                              : fmt::format("{:04x}:{:02x}", below.domain, below.secondary_bus));
-    }
-    std::reverse(bridges.begin(), bridges.end());
-    return bridges;
-}
-
-int bandwidth_of_link(hwloc_obj_t device) {
-    constexpr float fastest = 1e6F;
-    const float gigabytes = device->attr->pcidev.linkspeed;
-    return gigabytes > 0 && gigabytes < fastest ? static_cast<int>(gigabytes * 1000) : 0;
-}
-
-bool has_local_cpus(hwloc_topology_t topology, hwloc_obj_t device) {
-    return hwloc_bitmap_iszero(hwloc_get_non_io_ancestor_obj(topology, device)->cpuset) == 0;
-}
-
-/// The CPUs of the NUMA nodes that the firmware puts nearest to those of `numas`; empty if it does not say.
-CpuSet nearest_by_distance(const Node& node, const Bitmap& numas) {
-    CpuSet nearest;
-    int least = limits::cpus;
-    for (const auto& here : node.memories)
-        for (std::size_t i = 0; numas.contains(here.id) && i < here.distances.size(); ++i) {
-            const auto& there = node.memories[i];
-            if (there.cpus.empty() || there.kind != MemoryKind::standard || here.distances[i] > least) continue;
-            if (std::exchange(least, here.distances[i]) != least) nearest = {};
-            nearest |= there.cpus;
-        }
-    return nearest;
-}
-
-/// The local CPUs or, below a NUMA node that has none, the nearest.
-CpuSet locality_of(hwloc_topology_t topology, const Node& node, hwloc_obj_t device) {
-    auto* near = hwloc_get_non_io_ancestor_obj(topology, device);
-    if (!has_local_cpus(topology, device))
-        if (auto cpus = nearest_by_distance(node, Bitmap(near->nodeset)); !cpus.empty()) return cpus;
-    while (near->parent != nullptr && hwloc_bitmap_iszero(near->cpuset) != 0) near = near->parent;
-    return CpuSet(near->cpuset);
-}
 
 void identify(Identity& device, hwloc_obj_t os_device) {
     device.aliases.emplace_back(os_device->name);
@@ -119,35 +50,6 @@ Card read_card(hwloc_topology_t topology, const Node& node, hwloc_obj_t pci, Ven
     return card;
 }
 
-std::optional<Nic> read_nic(hwloc_topology_t topology, const Node& node, hwloc_obj_t pci) {
-    constexpr int infiniband_class = 0x0207;
-    constexpr std::array slingshot_ids{std::pair(0x17db, 0x0501), std::pair(0x1590, 0x0371)};
-    const auto& attributes = pci->attr->pcidev;
-    Nic nic;
-    for (auto* child : os_devices(pci)) {
-        if (child->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK && nic.name.empty()) nic.name = child->name;
-        if (child->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS) continue;
-        nic.device = child->name;
-        nic.fabric = attributes.class_id == infiniband_class || attributes.class_id >> 8 != 0x02 ? Fabric::infiniband
-                                                                                                 : Fabric::roce;
-        constexpr std::string_view active = "4";
-        if (info_of(child, "Port1State") != active && info_of(child, "Port2State") == active) nic.port = 2;
-        const auto state = info_of(child, fmt::format("Port{}State", nic.port));
-        nic.up = state.empty() || state == active;
-    }
-    if (nic.name.empty()) nic.name = nic.device;
-    if (nic.name.empty()) return std::nullopt;
-    if (holds(slingshot_ids, std::pair<int, int>(attributes.vendor_id, attributes.device_id))) {
-        nic.fabric = Fabric::slingshot;
-        nic.device = "cxi" + nic.name.substr(nic.name.find_last_not_of("0123456789") + 1);
-    }
-    nic.pci = address_of(pci);
-    nic.cpus = locality_of(topology, node, pci);
-    nic.bridges = bridges_above(pci);
-    nic.pcie.bandwidth = bandwidth_of_link(pci);
-    return nic;
-}
-
 void read_links(hwloc_topology_t topology, Node& node) {
     std::map<std::string, DeviceId> named;
     for (const auto leaf : node.leaves())
@@ -182,12 +84,12 @@ void read_io_devices(hwloc_topology_t topology, Node& node) {
         const auto& ids = pci->attr->pcidev;
         if (const auto vendor = gpu_vendor(ids.vendor_id, ids.device_id, ids.class_id))
             node.cards.push_back(read_card(topology, node, pci, *vendor));
-        else if (auto nic = read_nic(topology, node, pci))
-            node.nics.push_back(std::move(*nic));
+        else
+            add_ports(topology, node, pci);
     }
     sort_cards(node);
     drop_unusable_uuids(node);
-    std::sort(node.nics.begin(), node.nics.end(), [](const Nic& a, const Nic& b) { return a.pci < b.pci; });
+    std::stable_sort(node.nics.begin(), node.nics.end(), [](const Nic& a, const Nic& b) { return a.pci < b.pci; });
     read_links(topology, node);
 }
 
