@@ -1,128 +1,120 @@
 #include "plan/network.hpp"
 
-#include <limits>
-#include <map>
-
 #include "base/text.hpp"
-#include "plan/cores.hpp"
+#include "node/nics.hpp"
+#include "plan/network_variables.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
 
-std::vector<int> best_nics(const Node& node) {
-    std::vector<int> best;
-    for (int index = 0; index < count_of(node.nics); ++index) {
-        const auto& nic = node.nics[index];
-        if (!nic.up || (!best.empty() && nic.fabric < node.nics[best[0]].fabric)) continue;
-        if (!best.empty() && nic.fabric > node.nics[best[0]].fabric) best.clear();
-        best.push_back(index);
-    }
-    return best;
+std::string names_of_ports(const Node& node, const Ports& ports) {
+    std::string names;
+    for (const int port : ports) names.append(names.empty() ? "" : ",").append(node.nics[port].name);
+    return names;
 }
 
-std::vector<int> nearest_of(const Node& node, const std::vector<int>& nics, const CpuSet& local) {
-    std::vector<int> nearest;
-    std::copy_if(nics.begin(), nics.end(), std::back_inserter(nearest),
-                 [&](int nic) { return node.nics[nic].cpus.intersects(local); });
-    if (!nearest.empty()) return nearest;
-    int least = std::numeric_limits<int>::max();
-    for (const int nic : nics) {
-        const int distance = node.distance(local, node.nics[nic].cpus);
-        if (distance < least) nearest.clear();
-        least = std::min(least, distance);
-        if (distance == least) nearest.push_back(nic);
+/// By interface, device, device and port, or PCI address.
+Ports ports_named(const Node& node, std::string_view text) {
+    const auto name = lower(text);
+    const auto pci = normal_pci_address(text);
+    Ports named;
+    Ports all;
+    for (int port = 0; port < count_of(node.nics); ++port) {
+        const auto& nic = node.nics[port];
+        all.push_back(port);
+        if (name == lower(nic.name) || name == lower(nic.device) || name == lower(port_name(nic)) || pci == nic.pci)
+            named.push_back(port);
     }
-    return nearest;
+    if (named.empty())
+        refuse("--nic {} names no network card of this node, which has {}; list names, or use nearest, all or none",
+               shown(text), all.empty() ? "none" : printable(names_of_ports(node, all)));
+    return named;
 }
 
-/// Cray MPICH takes one table for the node: "NIC:local ranks;...".
-std::string cray_mapping(const Node& node, const std::vector<int>& nics) {
-    std::map<int, Bitmap> ranks;
-    for (int rank = 0; rank < count_of(nics); ++rank) ranks[nics[rank]].insert(rank);
-    std::string mapping;
-    for (const auto& [nic, users] : ranks) {
-        const auto& device = node.nics[nic].device;
-        mapping += fmt::format("{}{}:{}", mapping.empty() ? "" : ";",
-                               device.substr(device.find_last_not_of("0123456789") + 1), users.list());
-    }
-    return mapping;
-}
+std::string fault_in_words(const Nic& nic) { return fmt::format("{} {}", printable(nic.name), nic_fault(nic)); }
 
-std::vector<int> nearest_nics(const Node& node, const std::vector<CoreClaim>& claims, int ranks, int earlier_jobs) {
-    const auto nics = best_nics(node);
-    if (nics.empty()) return {};
-    std::map<std::vector<int>, std::vector<int>> users;
-    for (const auto& claim : claims) {
-        auto& group = users[nearest_of(node, nics, claim.local)];
-        group.insert(group.end(), claim.ranks.begin(), claim.ranks.end());
-    }
-    std::vector<int> assigned(ranks);
-    std::vector<int> load(node.nics.size());
-    // Ranks with less choice go first. Blocks in bus order pair each GPU with the NIC on its own switch.
-    std::vector<std::pair<std::vector<int>, std::vector<int>>> groups(users.begin(), users.end());
-    std::stable_sort(groups.begin(), groups.end(),
-                     [](const auto& a, const auto& b) { return a.first.size() < b.first.size(); });
-    for (auto& [choices, group] : groups) {
-        std::vector<int> picked;
-        for (std::size_t i = 0; i < group.size(); ++i) {
-            const auto in_turn = choices[(i * choices.size() / group.size() + earlier_jobs) % choices.size()];
-            const auto lightest =
-                *std::min_element(choices.begin(), choices.end(), [&](int a, int b) { return load[a] < load[b]; });
-            picked.push_back(load[in_turn] == load[lightest] ? in_turn : lightest);
-            ++load[picked.back()];
+Ports listed_ports(const Node& node, std::string list, std::vector<std::string>& notes) {
+    const auto typed = shown(list);
+    std::replace(list.begin(), list.end(), ' ', ',');
+    Ports ports;
+    std::vector<std::string> faults;
+    for (const auto name : split_nonempty(list, ','))
+        for (const int port : ports_named(node, name)) {
+            if (nic_fault(node.nics[port]).empty())
+                ports.push_back(port);
+            else
+                faults.push_back(fault_in_words(node.nics[port]));
         }
-        std::sort(picked.begin(), picked.end());
-        std::sort(group.begin(), group.end());
-        for (std::size_t i = 0; i < group.size(); ++i) assigned[group[i]] = picked[i];
-    }
-    return assigned;
+    sort_unique(ports);
+    if (ports.empty())
+        refuse("--nic {} leaves no network card{}{}; name another, or use nearest", typed, faults.empty() ? "" : ": ",
+               fmt::join(faults, ", "));
+    for (const int port : ports)
+        if (const auto fabric = node.nics[port].fabric; fabric != node.nics[ports[0]].fabric)
+            refuse("--nic {} mixes {} and {}, whose ranks could not reach each other; list cards of one fabric", typed,
+                   name_of(node.nics[ports[0]].fabric), name_of(fabric));
+    if (!faults.empty()) notes.push_back(fmt::format("{}, so --nic keeps to the others", fmt::join(faults, ", ")));
+    return ports;
 }
 
-void export_nics(const Node& node, const Environment& environment, const std::vector<int>& nics,
-                 std::vector<Share>& shares) {
-    if (nics.empty()) return;
-    const auto fabric = node.nics[nics[0]].fabric;
-    const bool slingshot = fabric == Fabric::slingshot;
-    const bool verbs = fabric == Fabric::infiniband || fabric == Fabric::roce;
-    // A choice that the user made stands.
-    const bool cray = slingshot && !environment.has("MPICH_OFI_NIC_POLICY") &&
-                      !environment.has("MPICH_OFI_NIC_MAPPING") && !environment.has("MPICH_OFI_NUM_NICS") &&
-                      !environment.has("FI_CXI_DEVICE_NAME");
-    // Cray MPICH counts the NICs that libfabric shows it, so under it libfabric must show them all.
-    const bool cxi = cray && !environment.has("CRAY_MPICH_VERSION") && !environment.has("CRAY_MPICH_DIR");
-    const bool ucx = verbs && !environment.has("UCX_NET_DEVICES");
-    const bool libfabric = verbs && !environment.has("FI_VERBS_DEVICE_NAME") && !environment.has("FI_VERBS_IFACE");
-    const auto mapping = cray ? cray_mapping(node, nics) : "";
-    for (std::size_t i = 0; i < shares.size(); ++i) {
-        auto& share = shares[i];
-        const auto& nic = node.nics[nics[i]];
-        share.nic = nic.name;
-        share.nics = {nic.name};
-        share.env.emplace_back(variable::assigned_nic, nic.name);
-        const auto first_default = share.env.size();
-        if (cxi) share.env.emplace_back("FI_CXI_DEVICE_NAME", nic.device);
-        if (cray) share.env.emplace_back("MPICH_OFI_NIC_POLICY", "USER");
-        if (cray) share.env.emplace_back("MPICH_OFI_NIC_MAPPING", mapping);
-        if (ucx) share.env.emplace_back("UCX_NET_DEVICES", fmt::format("{}:{}", nic.device, nic.port));
-        if (libfabric) share.env.emplace_back("FI_VERBS_DEVICE_NAME", nic.device);
-        for (auto at = first_default; at < share.env.size(); ++at) share.defaults.push_back(share.env[at].first);
-    }
+/// Of the ports that the plan would have used.
+void note_faulty_ports(const Node& node, const Ports& usable, std::vector<std::string>& notes) {
+    std::vector<std::string> faults;
+    for (const auto& nic : node.nics)
+        if (nic.fabric != Fabric::ethernet && !nic.management && !nic_fault(nic).empty() &&
+            (usable.empty() || !is_better(node.nics[usable[0]].fabric, nic.fabric)))
+            faults.push_back(fault_in_words(nic));
+    if (faults.empty()) return;
+    notes.push_back(fmt::format(
+        "{}, so {}; if that is meant, name the cards to use with --nic", fmt::join(faults, ", "),
+        usable.empty() ? "no rank gets a network card" : "the ranks get " + printable(names_of_ports(node, usable))));
+}
+
+/// Whether no other job or unknown rank can be using a GPU of the node.
+bool has_whole_node(const Node& node, const Environment& environment, const Request& request,
+                    const std::vector<Share>& shares) {
+    if (request.gpus || request.parts > 1 || count_of(shares) < request.ranks) return false;
+    const auto is_mask = [&](const char* name) { return environment.has(name); };
+    const auto leaves = node.leaves();
+    if (std::any_of(leaves.begin(), leaves.end(), [&](DeviceId leaf) { return node.access(leaf) == Access::denied; }))
+        return false;
+    if (std::none_of(variable::read_by_runtimes.begin(), variable::read_by_runtimes.end(), is_mask)) return true;
+    const auto granted = granted_leaves(view(node, environment));
+    const auto working = node.working_leaves();
+    return std::includes(granted.begin(), granted.end(), working.begin(), working.end());
 }
 
 }  // namespace
 
 void give_nics(const Node& node, const Environment& environment, const Request& request, std::vector<Share>& shares,
-               std::vector<std::string>& /*notes*/) {
-    if (!request.nic) return;
-    std::vector<CoreClaim> claims;
-    for (int i = 0; i < count_of(shares); ++i) {
-        auto local = shares[i].devices.empty() ? shares[i].cpus : CpuSet{};
-        for (const auto device : shares[i].devices) local |= node.card(device).cpus;
-        if (claims.empty() || claims.back().local != local) claims.push_back({local, {}});
-        claims.back().ranks.push_back(i);
+               std::vector<std::string>& notes) {
+    if (!request.nic || shares.empty()) return;
+    const auto choice = request.nics.value_or("nearest");
+    const bool listed = choice != "nearest" && choice != "all";
+    const auto usable = listed ? listed_ports(node, choice, notes) : usable_nics(node);
+    if (!listed) note_faulty_ports(node, usable, notes);
+    if (usable.empty()) return;
+
+    auto ports = choice == "all"
+                     ? std::vector(shares.size(), usable)
+                     : nearest_ports(node, usable, shares, has_whole_node(node, environment, request, shares));
+    // Libraries that take one NIC take the first, so that is the one of an ordinary plan.
+    const auto leading = choice == "all" ? nearest_ports(node, usable, shares, false) : std::vector<Ports>{};
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+        auto& share = shares[i];
+        auto& own = ports[i];
+        if (!leading.empty())
+            std::stable_partition(own.begin(), own.end(), [&](int port) { return holds(leading[i], port); });
+        if (share.devices.size() > 1)
+            std::stable_partition(own.begin(), own.end(),
+                                  [&](int port) { return node.nics[port].cpus.intersects(share.cpus); });
+        for (const int port : own) share.nics.push_back(node.nics[port].name);
+        share.nic = share.nics.front();
+        share.env.emplace_back(variable::assigned_nic, share.nic);
+        share.env.emplace_back(variable::assigned_nics, names_of_ports(node, own));
     }
-    export_nics(node, environment, nearest_nics(node, claims, count_of(shares), request.part), shares);
+    write_network_variables({node, environment, request, usable, ports, listed}, shares, notes);
 }
 
 }  // namespace tilebind

@@ -30,6 +30,7 @@ inline constexpr const char* assigned_devices = "TILEBIND_DEVICE";
 inline constexpr const char* assigned_indices = "TILEBIND_DEVICE_INDEX";
 inline constexpr const char* job_devices = "TILEBIND_JOB_DEVICES";
 inline constexpr const char* assigned_nic = "TILEBIND_NIC";
+inline constexpr const char* assigned_nics = "TILEBIND_NICS";
 }  // namespace variable
 
 /// `Hidden::by` for devices that the process may use, only not beside the one it is shown.

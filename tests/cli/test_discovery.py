@@ -100,9 +100,9 @@ def test_the_best_fabric_that_is_up(machine):
     machine.nic("0000:01:00.0", "8086:1521", "0200", "eno1", 0)
     machine.nic("0000:21:00.0", "15b3:1021", "0207", "ib0", 0, "down", "mlx5_0")
     machine.nic("0000:a1:00.0", "15b3:1021", "0207", "ib1", 1, "up", "mlx5_1")
-    assert column(machine.plan("-n", 2), "UCX_NET_DEVICES") == ["mlx5_1:1"] * 2
+    assert column(machine.plan("-n", 2), "UCX_NET_DEVICES") == ["mlx5_1:1,ib1"] * 2
     machine.write(machine.nic("0000:41:00.0", "17db:0501", "0200", "hsn0", 0) + "/cxi/cxi3")
-    assert column(machine.plan("-n", 1), "FI_CXI_DEVICE_NAME") == ["cxi3"]
+    assert column(machine.plan("-n", 1, "--nic", "nearest"), "FI_CXI_DEVICE_NAME") == ["cxi3"]
 
 
 def test_numa_nodes_without_cpus(machine):

@@ -87,7 +87,7 @@ def test_nics_are_near_and_evenly_loaded(ranks):
     assert len(loads) == 8 and max(loads.values()) - min(loads.values()) <= 1
     for share in shares:
         number = share["nic"][3:]
-        assert int(number) // 4 == int(share["memory"]) and share["env"]["FI_CXI_DEVICE_NAME"] == f"cxi{number}"
+        assert int(number) // 4 == int(share["memory"])
         mapping = dict(entry.split(":") for entry in share["env"]["MPICH_OFI_NIC_MAPPING"].split(";"))
         assert share["rank"] in numbers(mapping[number])
 

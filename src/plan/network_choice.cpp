@@ -1,0 +1,165 @@
+#include "plan/network_choice.hpp"
+
+#include <map>
+
+#include "base/text.hpp"
+#include "node/nics.hpp"
+
+namespace tilebind {
+namespace {
+
+/// Someone who needs a port of one group: a share, or a device that stands for a rank of its own.
+struct PortClaim {
+    DeviceId device;
+    int owner = 0;
+
+    auto operator<=>(const PortClaim&) const = default;
+};
+
+/// Ports that are equally near to all their claimants.
+struct PortGroup {
+    Ports ports;
+    Ports preferred;
+    std::vector<PortClaim> claims;
+};
+
+class PortGroups {
+  public:
+    PortGroups(const Node& node, const Ports& candidates)
+        : node_(node), candidates_(candidates), by_card_(node.cards.size(), -1) {}
+
+    PortGroup& near(DeviceId device) {
+        auto& index = by_card_[device.card];
+        if (index < 0) index = find(node_.card(device).cpus, device);
+        return groups_[index];
+    }
+
+    /// Neighbouring ranks share their NUMA nodes, and so the answer.
+    PortGroup& near(const CpuSet& cpus) {
+        CpuSet domain = cpus;
+        for (const auto& memory : node_.memories)
+            if (memory.kind == MemoryKind::standard && memory.cpus.intersects(cpus)) domain |= memory.cpus;
+        if (last_group_ < 0 || domain != last_domain_) last_group_ = find(domain, domain);
+        last_domain_ = std::move(domain);
+        return groups_[last_group_];
+    }
+
+    /// Those with the least choice first. The claims are gone afterwards.
+    std::vector<PortGroup> take_claimed() {
+        std::vector<PortGroup> claimed;
+        for (auto& group : groups_) {
+            if (group.claims.empty()) continue;
+            std::sort(group.claims.begin(), group.claims.end());
+            sort_unique(group.preferred);
+            if (group.preferred.empty()) group.preferred = group.ports;
+            claimed.push_back(std::exchange(group, {group.ports, {}, {}}));
+        }
+        std::sort(claimed.begin(), claimed.end(), [](const PortGroup& a, const PortGroup& b) {
+            return a.ports.size() != b.ports.size() ? a.ports.size() < b.ports.size() : a.ports < b.ports;
+        });
+        return claimed;
+    }
+
+  private:
+    template <class Place>
+    int find(const CpuSet& local, const Place& place) {
+        // Any local port beats all others, whose distances are dear to work out.
+        auto ports = candidates_;
+        const auto is_far = [&](int port) { return !node_.nics[port].cpus.intersects(local); };
+        if (!std::all_of(ports.begin(), ports.end(), is_far)) std::erase_if(ports, is_far);
+        Ports nearest;
+        NicDistance least;
+        for (const int port : ports) {
+            const auto distance = nic_distance(node_, node_.nics[port], place);
+            if (distance < least) nearest.clear();
+            if (nearest.empty()) least = distance;
+            if (distance == least) nearest.push_back(port);
+        }
+        for (int index = 0; index < count_of(groups_); ++index)
+            if (groups_[index].ports == nearest) return index;
+        groups_.push_back({std::move(nearest), {}, {}});
+        return count_of(groups_) - 1;
+    }
+
+    const Node& node_;
+    const Ports& candidates_;
+    std::vector<PortGroup> groups_;
+    std::vector<int> by_card_;
+    CpuSet last_domain_;
+    int last_group_ = -1;
+};
+
+/// A port for each claim, ascending as the claims do.
+Ports one_port_each(const PortGroup& group, std::vector<int>& load) {
+    const auto lightest_of = [&](const Ports& ports) {
+        return *std::min_element(ports.begin(), ports.end(), [&](int a, int b) { return load[a] < load[b]; });
+    };
+    Ports picked;
+    for (std::size_t i = 0; i < group.claims.size(); ++i) {
+        const int lightest = lightest_of(group.ports);
+        int port = group.preferred[i * group.preferred.size() / group.claims.size()];
+        if (load[port] > load[lightest]) port = lightest_of(group.preferred);
+        if (load[port] > load[lightest]) port = lightest;
+        picked.push_back(port);
+        ++load[port];
+    }
+    std::sort(picked.begin(), picked.end());
+    return picked;
+}
+
+std::vector<Ports> divide_ports(const Node& node, const std::vector<PortGroup>& groups, std::size_t owners) {
+    std::vector<int> load(node.nics.size());
+    std::vector<Ports> picks;
+    picks.reserve(groups.size());
+    for (const auto& group : groups) picks.push_back(one_port_each(group, load));
+
+    std::vector<Ports> owned(owners);
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+        const auto& claims = groups[index].claims;
+        const auto& picked = picks[index];
+        for (std::size_t i = 0; i < claims.size(); ++i) owned[claims[i].owner].push_back(picked[i]);
+        // A spare port goes to whoever has the one before it, so that each holds a block.
+        for (const int port : groups[index].preferred) {
+            if (load[port]++ > 0) continue;
+            const auto before = std::lower_bound(picked.begin(), picked.end(), port) - picked.begin();
+            owned[claims[std::max<std::ptrdiff_t>(before - 1, 0)].owner].push_back(port);
+        }
+    }
+    for (auto& ports : owned) sort_unique(ports);
+    return owned;
+}
+
+/// The ports of each device when every one has a rank, whether or not this job may open it.
+std::map<DeviceId, Ports> home_ports(const Node& node, PortGroups& groups) {
+    auto leaves = node.leaves();
+    std::erase_if(leaves, [&](DeviceId leaf) { return node.access(leaf) == Access::no_driver; });
+    leaves = node.without_integrated(std::move(leaves));
+    for (int index = 0; index < count_of(leaves); ++index)
+        groups.near(leaves[index]).claims.push_back({leaves[index], index});
+    auto owned = divide_ports(node, groups.take_claimed(), leaves.size());
+    std::map<DeviceId, Ports> homes;
+    for (std::size_t index = 0; index < leaves.size(); ++index) homes[leaves[index]] = std::move(owned[index]);
+    return homes;
+}
+
+}  // namespace
+
+std::vector<Ports> nearest_ports(const Node& node, const Ports& candidates, const std::vector<Share>& shares,
+                                 bool whole_node) {
+    PortGroups groups(node, candidates);
+    auto homes = whole_node ? std::map<DeviceId, Ports>{} : home_ports(node, groups);
+    for (int owner = 0; owner < count_of(shares); ++owner) {
+        const auto& share = shares[owner];
+        if (share.devices.empty()) groups.near(share.cpus).claims.push_back({{count_of(node.cards)}, owner});
+        for (const auto device : share.devices) {
+            auto& group = groups.near(device);
+            if (group.claims.empty() || group.claims.back().owner != owner) group.claims.push_back({device, owner});
+            if (whole_node) continue;
+            for (const auto leaf : node.leaves(device))
+                group.preferred.insert(group.preferred.end(), homes[leaf].begin(), homes[leaf].end());
+        }
+    }
+    return divide_ports(node, groups.take_claimed(), shares.size());
+}
+
+}  // namespace tilebind

@@ -1,0 +1,212 @@
+// What each fabric's libraries read. A variable is written unasked only where it cannot stop a program.
+#include "plan/network_variables.hpp"
+
+#include <functional>
+#include <map>
+
+#include "base/text.hpp"
+#include "node/nics.hpp"
+
+namespace tilebind {
+namespace {
+
+template <class Text>
+std::string each_port(const Node& node, const Ports& ports, Text text_of) {
+    std::string list;
+    for (const int port : ports) list.append(list.empty() ? "" : ",").append(text_of(node.nics[port]));
+    return list;
+}
+
+class FabricWriter {
+  public:
+    FabricWriter(const NetworkPlan& network, std::vector<Share>& shares, std::vector<std::string>& notes)
+        : network_(network), node_(network.node), shares_(shares), notes_(notes) {}
+
+    void ethernet() {
+        if (!network_.listed) return;
+        if (is_free({"UCX_NET_DEVICES"}))
+            write("UCX_NET_DEVICES", [&](const Ports& own) { return each_port(node_, own, std::mem_fn(&Nic::name)); });
+        if (is_free({"FI_TCP_IFACE"})) write("FI_TCP_IFACE", [&](const Ports& own) { return node_.nics[own[0]].name; });
+    }
+
+    void verbs() {
+        if (is_free({"UCX_NET_DEVICES"})) write("UCX_NET_DEVICES", [&](const Ports& own) { return ucx_devices(own); });
+        // Cray MPICH's policy, its default one too, chooses among the ports that libfabric shows it.
+        if (under_cray_mpich() || !is_free({"FI_VERBS_DEVICE_NAME", "FI_VERBS_IFACE", "MPICH_OFI_NIC_POLICY",
+                                            "MPICH_OFI_NIC_MAPPING", "MPICH_OFI_NUM_NICS"}))
+            return;
+        // It takes no list before libfabric 2.6.
+        write("FI_VERBS_DEVICE_NAME", [&](const Ports& own) { return node_.nics[own[0]].device; });
+        note_verbs_prefix();
+    }
+
+    void slingshot() {
+        if (!is_free({"MPICH_OFI_NIC_POLICY", "MPICH_OFI_NIC_MAPPING", "MPICH_OFI_NUM_NICS", "FI_CXI_DEVICE_NAME"}))
+            return;
+        // Cray MPICH's table counts the NICs that libfabric shows, so the two do not go together.
+        if (asked() && !under_cray_mpich()) return write_devices("FI_CXI_DEVICE_NAME");
+        const auto needs_no_filter = [&](const Ports& own) { return has_all(own); };
+        if (std::all_of(network_.ports.begin(), network_.ports.end(), needs_no_filter)) return;
+        if (!cray_numbers_are_known()) {
+            notes_.emplace_back(
+                "Cray MPICH's numbers for the NICs are not known while one is missing, so it is left to its own "
+                "choice");
+            return;
+        }
+        const auto mapping = cray_mapping();
+        for (auto& share : shares_) {
+            set_default(share, "MPICH_OFI_NIC_POLICY", "USER");
+            set_default(share, "MPICH_OFI_NIC_MAPPING", mapping);
+        }
+    }
+
+    void efa() {
+        if (asked() && is_free({"FI_EFA_IFACE"})) write_devices("FI_EFA_IFACE");
+    }
+
+    void omnipath() {
+        if (is_free({"FI_OPX_HFI_SELECT"}))
+            write("FI_OPX_HFI_SELECT",
+                  [&](const Ports& own) { return std::string(unit_number(node_.nics[own[0]].device)); });
+    }
+
+  private:
+    /// NCCL numbers NICs across a node's ranks, and mistakes them for one where each rank is shown another. So the
+    /// variables that its libfabric plugin obeys need `--nic`.
+    [[nodiscard]] bool asked() const { return network_.request.nics.has_value(); }
+
+    [[nodiscard]] bool under_cray_mpich() const {
+        return network_.environment.has("CRAY_MPICH_VERSION") || network_.environment.has("CRAY_MPICH_DIR");
+    }
+
+    /// A choice that the user made stands.
+    bool is_free(std::initializer_list<const char*> names) {
+        const auto* const set =
+            std::find_if(names.begin(), names.end(), [&](const char* name) { return network_.environment.has(name); });
+        if (set != names.end() && asked())
+            notes_.push_back(fmt::format("{} is set, and goes before --nic; unset it to let --nic choose", *set));
+        return set == names.end();
+    }
+
+    /// Then no filter is needed. A lone usable port is still named where it has unusable fellows.
+    [[nodiscard]] bool has_all(const Ports& own) const {
+        const auto is_direct = [](const Nic& nic) { return nic.fabric != Fabric::ethernet; };
+        return !network_.listed && own.size() == network_.usable.size() &&
+               (own.size() > 1 || std::count_if(node_.nics.begin(), node_.nics.end(), is_direct) == 1);
+    }
+
+    static void set_default(Share& share, const char* name, const std::string& value) {
+        share.env.emplace_back(name, value);
+        share.defaults.emplace_back(name);
+    }
+
+    /// An empty value is not written.
+    template <class Value>
+    void write(const char* name, Value value_of) {
+        std::string value;
+        for (std::size_t i = 0; i < shares_.size(); ++i) {
+            const auto& own = network_.ports[i];
+            if (i == 0 || own != network_.ports[i - 1]) value = has_all(own) ? "" : value_of(own);
+            if (!value.empty()) set_default(shares_[i], name, value);
+        }
+    }
+
+    void write_devices(const char* name) {
+        write(name, [&](const Ports& own) { return each_port(node_, own, std::mem_fn(&Nic::device)); });
+    }
+
+    /// The ports' own interfaces, else the Ethernet ones, else any.
+    [[nodiscard]] std::vector<std::string> tcp_interfaces(const Ports& own) const {
+        auto all = node_.tcp_interfaces;
+        for (const auto& nic : node_.nics)
+            if (node_.tcp_interfaces.empty() && nic_fault(nic).empty() && nic.name != nic.device &&
+                !holds(nic.name, ':'))
+                all.push_back(nic.name);
+        std::vector<std::string> chosen;
+        for (const int port : own)
+            if (holds(all, node_.nics[port].name)) chosen.push_back(node_.nics[port].name);
+        if (!chosen.empty()) return chosen;
+        std::copy_if(all.begin(), all.end(), std::back_inserter(chosen), [&](const std::string& name) {
+            return std::none_of(node_.nics.begin(), node_.nics.end(),
+                                [&](const Nic& nic) { return nic.name == name && nic.fabric != Fabric::ethernet; });
+        });
+        return chosen.empty() ? all : chosen;
+    }
+
+    /// The list filters TCP too, which is all that is left when a port fails.
+    [[nodiscard]] std::string ucx_devices(const Ports& own) const {
+        const auto interfaces = tcp_interfaces(own);
+        if (interfaces.empty()) return asked() ? each_port(node_, own, port_name) : "";
+        return fmt::format("{},{}", each_port(node_, own, port_name), fmt::join(interfaces, ","));
+    }
+
+    void note_verbs_prefix() {
+        Ports firsts;
+        for (const auto& own : network_.ports)
+            if (!has_all(own)) firsts.push_back(own[0]);
+        sort_unique(firsts);
+        for (const int port : firsts)
+            for (const auto& other : node_.nics) {
+                const auto& name = node_.nics[port].device;
+                if (other.device == name || !other.device.starts_with(name) || !other.up) continue;
+                notes_.push_back(fmt::format(
+                    "libfabric takes FI_VERBS_DEVICE_NAME={} as a prefix, so it may also use {}; UCX is not affected",
+                    printable(name), printable(other.device)));
+                return;
+            }
+    }
+
+    /// It counts the NICs that it finds, which gives their own numbers only where none is missing.
+    [[nodiscard]] bool cray_numbers_are_known() const {
+        const auto is_slingshot = [](const Nic& nic) { return nic.fabric == Fabric::slingshot; };
+        const auto count = std::count_if(node_.nics.begin(), node_.nics.end(), is_slingshot);
+        return std::all_of(node_.nics.begin(), node_.nics.end(), [&](const Nic& nic) {
+            return !is_slingshot(nic) ||
+                   (nic_fault(nic).empty() && whole_number(unit_number(nic.device)).value_or(count) < count);
+        });
+    }
+
+    /// "NIC:local ranks;...". It must name every rank of the node, also those that this plan knows nothing of.
+    [[nodiscard]] std::string cray_mapping() const {
+        std::map<int, Bitmap> users;
+        Bitmap planned;
+        for (std::size_t i = 0; i < shares_.size(); ++i) {
+            users[network_.ports[i][0]].insert(shares_[i].rank);
+            planned.insert(shares_[i].rank);
+        }
+        for (int rank = std::max(network_.request.ranks - 1, planned.last()); rank >= 0; --rank)
+            if (!planned.contains(rank)) users.begin()->second.insert(rank);
+        std::string mapping;
+        for (const auto& [port, ranks] : users)
+            mapping +=
+                fmt::format("{}{}:{}", mapping.empty() ? "" : ";", unit_number(node_.nics[port].device), ranks.list());
+        return mapping;
+    }
+
+    const NetworkPlan& network_;
+    const Node& node_;
+    std::vector<Share>& shares_;
+    std::vector<std::string>& notes_;
+};
+
+struct FabricRow {
+    Fabric fabric;
+    void (FabricWriter::*write)();
+};
+
+constexpr std::array fabric_rows{
+    FabricRow{Fabric::ethernet, &FabricWriter::ethernet}, FabricRow{Fabric::roce, &FabricWriter::verbs},
+    FabricRow{Fabric::infiniband, &FabricWriter::verbs},  FabricRow{Fabric::slingshot, &FabricWriter::slingshot},
+    FabricRow{Fabric::efa, &FabricWriter::efa},           FabricRow{Fabric::omnipath, &FabricWriter::omnipath},
+};
+static_assert(fabric_rows.size() == enum_names<Fabric>.size());
+
+}  // namespace
+
+void write_network_variables(const NetworkPlan& network, std::vector<Share>& shares, std::vector<std::string>& notes) {
+    FabricWriter writer(network, shares, notes);
+    for (const auto& row : fabric_rows)
+        if (row.fabric == network.node.nics[network.ports.front().front()].fabric) (writer.*row.write)();
+}
+
+}  // namespace tilebind
