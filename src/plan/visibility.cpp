@@ -33,9 +33,11 @@ std::string indices_in(const View& seen, const Bundle& bundle) {
 }  // namespace
 
 std::vector<Variables> device_variables(const Node& node, const Environment& environment, const View& inherited,
-                                        const Request& request, const std::vector<Bundle>& bundles,
-                                        const std::vector<int>& assigned, std::vector<std::string>& notes) {
-    auto used = assigned;
+                                        const Request& request, const Layout& layout, Notes& notes) {
+    const auto& bundles = layout.bundles;
+    if (!layout.groups.front().has_gpus()) return std::vector<Variables>(bundles.size());
+    std::vector<int> used;
+    for (const auto& seat : layout.seats) used.push_back(seat.bundle);
     sort_unique(used);
     std::vector<DeviceId> job;
     for (const int bundle : used) job.insert(job.end(), bundles[bundle].leaves.begin(), bundles[bundle].leaves.end());
@@ -58,7 +60,7 @@ std::vector<Variables> device_variables(const Node& node, const Environment& env
                                  : Roots::tiles,
                       preferred);
     if (request.portable) writer.avoid_uuids();
-    if (request.per == Per::slice) writer.set_slices(*request.slices);
+    if (request.per == Per::slice) writer.set_slices(layout.groups.front().slices);
     if (chosen == preferred && chosen != writer.hierarchy())
         notes.push_back(fmt::format("{} cannot show {} as one device each, so the ranks get {}", name_of(*chosen),
                                     per_card ? "cards" : "sibling tiles", name_of(writer.hierarchy())));

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "plan/layout.hpp"
+
+namespace tilebind {
+
+/// The leaves that the environment grants and `--gpus` leaves in play. Empty on a node where the job has no GPU at all.
+std::vector<DeviceId> leaves_in_play(const Node& node, const Environment& environment, const View& inherited,
+                                     const Request& request, Notes& notes);
+/// The ranks of a launch in which each has the whole of what the node and the environment grant.
+Layout common_grant(const Node& node, const Environment& environment, const View& inherited, const Request& request);
+
+}  // namespace tilebind

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/devices.hpp"
+
+// What the planner's stages hand to each other: grant, devices, cores, numbering, then memory, variables and NICs.
+namespace tilebind {
+
+using Notes = std::vector<std::string>;
+
+/// Ranks that have one grant, narrowed by the request. Any of them can take any other's place.
+struct Group {
+    std::vector<int> ranks;       ///< Ascending.
+    std::vector<Bundle> singles;  ///< One for each device; without GPUs, one that has none.
+    CpuSet cpus;
+    CpuSet worker_cpus = {};
+    int slices = 0;  ///< Per tile, where the devices are slices.
+
+    [[nodiscard]] bool has_gpus() const { return !singles.front().devices.empty(); }
+};
+
+/// A place for one rank of a group.
+struct Seat {
+    int group = 0;
+    int bundle = 0;
+    CpuSet cpus = {};
+    CpuSet ccl_cpus = {};
+};
+
+struct Layout {
+    std::vector<Group> groups;
+    std::vector<Bundle> bundles = {};
+    std::vector<Seat> seats = {};  ///< In device order, and by rank once they are numbered.
+    Notes notes = {};
+};
+
+}  // namespace tilebind
