@@ -1,0 +1,47 @@
+#include "audit/inquiry.hpp"
+
+#include <map>
+
+#include "base/text.hpp"
+
+namespace tilebind {
+
+Inquiry::Inquiry(const Node& judged, const std::vector<Placement>& placements) : node(judged), ranks(placements) {
+    std::map<std::vector<DeviceId>, int> viewers;
+    for (const auto& rank : ranks)
+        if (rank.visible) ++viewers[*rank.visible];
+    for (const auto& rank : ranks) {
+        auto& use = uses.emplace_back();
+        if (!rank.visible) continue;
+        for (const auto leaf : *rank.visible) {
+            const auto covers = [&](DeviceId device) { return device.without_slice().contains(leaf); };
+            if (rank.assigned.empty() || std::any_of(rank.assigned.begin(), rank.assigned.end(), covers))
+                use.leaves.push_back(leaf);
+        }
+        if (rank.assigned.empty()) use.leaves = node.without_integrated(std::move(use.leaves));
+        use.undecided = rank.assigned.empty() && rank.roots > 1 && use.leaves.size() > 1 && viewers[*rank.visible] > 1;
+        for (const auto leaf : use.leaves) use.local |= node.card(leaf).cpus;
+    }
+}
+
+int Inquiry::core_count(const CpuSet& cpus, std::optional<int> socket) const {
+    return static_cast<int>(std::count_if(node.cores.begin(), node.cores.end(), [&](const Core& core) {
+        return socket.value_or(core.socket) == core.socket && core.cpus.intersects(cpus);
+    }));
+}
+
+Verdict Inquiry::close() {
+    for (auto& finding : verdict.findings) {
+        sort_unique(finding.ranks);
+        sort_unique(finding.devices);
+    }
+    return std::move(verdict);
+}
+
+void blame(Finding& finding, const Placement& rank, const std::vector<DeviceId>& devices, const CpuSet& cpus) {
+    finding.ranks.push_back(rank.rank);
+    finding.devices.insert(finding.devices.end(), devices.begin(), devices.end());
+    finding.cpus |= cpus;
+}
+
+}  // namespace tilebind

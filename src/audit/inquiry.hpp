@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include "tilebind/audit.hpp"
+
+namespace tilebind {
+
+/// The GPUs that a rank computes on.
+struct Use {
+    std::vector<DeviceId> leaves;
+    bool undecided = false;  ///< It sees what other ranks see, and the program chooses.
+    CpuSet local;
+};
+
+/// The ranks of one node, and what the rules have found so far.
+struct Inquiry {
+    Inquiry(const Node& judged, const std::vector<Placement>& placements);
+
+    /// The finding of this kind. The first case supplies its words.
+    template <class Words>
+    Finding& found(std::string_view kind, Words words) {
+        auto& all = verdict.findings;
+        const auto known = std::find_if(all.begin(), all.end(), [&](const Finding& one) { return one.kind == kind; });
+        if (known != all.end()) return *known;
+        auto [message, fix] = words();
+        return all.emplace_back(Finding{std::string(kind), std::move(message), std::move(fix)});
+    }
+    [[nodiscard]] int core_count(const CpuSet& cpus, std::optional<int> socket = {}) const;
+    Verdict close();
+
+    const Node& node;
+    const std::vector<Placement>& ranks;
+    std::vector<Use> uses;
+    Verdict verdict;
+};
+
+void blame(Finding& finding, const Placement& rank, const std::vector<DeviceId>& devices, const CpuSet& cpus);
+/// Applies the rules that look at one rank at a time.
+void check_each_rank(Inquiry& inquiry);
+
+}  // namespace tilebind
