@@ -22,16 +22,27 @@ struct Placement {
     std::vector<DeviceId> denied;                  ///< The leaves that it cannot open.
     bool uses_oneccl = false;
     Bitmap bound_memory;
-    std::string nic;
+    std::string nic;        ///< Several are joined by commas.
+    int threads = 0;        ///< Those that compute; 0 if unknown.
+    bool cpu_only = false;  ///< It is meant to have no GPU.
+    bool planned = false;   ///< `tilebind run` gave it its share.
 };
 
-/// The GPU side of a placement, for a process with this environment.
+/// How a program picks among the devices that it is shown: local rank r takes device r modulo their number, the
+/// same from the last one down, or neighbouring ranks share one.
+enum class GpuChoice { by_rank, reversed, blocks };
+template <>
+inline constexpr auto enum_names<GpuChoice> = std::to_array<std::string_view>({"by-rank", "reversed", "blocks"});
+
+/// What a process with this environment is told: its GPUs, NIC and threads.
 Placement placement_under(const Node& node, const Environment& environment);
 std::vector<Placement> placements_of(const Node& node, const Environment& environment, const Plan& plan);
 
 struct Verdict {
     std::vector<Finding> findings;  ///< At most one of each kind.
     std::vector<std::string> notes;
+    /// What is not known of some ranks, such as "GPUs". Only if this is empty too is a launch without findings sound.
+    std::vector<std::string> not_judged = {};
 };
 
 /// Judges the ranks of one node. With `complete` false some ranks are unknown, so no device is called idle.

@@ -25,10 +25,25 @@ void check_shared_cores(Inquiry& inquiry) {
     }
 }
 
+void note_idle_cores(Inquiry& inquiry) {
+    CpuSet cpus;
+    for (const auto& rank : inquiry.ranks) {
+        if (rank.cpus.empty()) return;
+        cpus |= rank.cpus;
+    }
+    const int used = inquiry.core_count(cpus);
+    if (const int all = inquiry.core_count(inquiry.node.allowed_cpus); 2 * used < all && !cpus.empty())
+        inquiry.verdict.notes.push_back(
+            fmt::format("the ranks use {} of the {} cores, and the rest are idle; threads and MPI's progress could use "
+                        "them (`tilebind run --fill`)",
+                        used, all));
+}
+
 /// The devices that the job should spread over.
 std::vector<DeviceId> pool(const Inquiry& inquiry) {
     std::vector<DeviceId> leaves;
     for (const auto& rank : inquiry.ranks) {
+        if (rank.cpu_only) continue;
         if (rank.job_devices.empty()) return inquiry.node.working_leaves();
         leaves.insert(leaves.end(), rank.job_devices.begin(), rank.job_devices.end());
         sort_unique(leaves);
@@ -37,17 +52,16 @@ std::vector<DeviceId> pool(const Inquiry& inquiry) {
 }
 
 void check_loads(Inquiry& inquiry, bool complete) {
-    if (std::any_of(inquiry.ranks.begin(), inquiry.ranks.end(), [](const Placement& rank) { return !rank.visible; })) {
-        inquiry.verdict.notes.emplace_back("the GPUs of some ranks are not known, so device loads are not judged");
+    const auto is_unknown = [](const Placement& rank) { return !rank.visible && !rank.cpu_only; };
+    const auto is_cpu_only = [](const Placement& rank) { return rank.cpu_only; };
+    if (std::any_of(inquiry.ranks.begin(), inquiry.ranks.end(), is_unknown) ||
+        std::all_of(inquiry.ranks.begin(), inquiry.ranks.end(), is_cpu_only))
         return;
-    }
     std::map<DeviceId, std::vector<const Placement*>> users;
     const auto meant = pool(inquiry);
     for (const auto leaf : meant) users[leaf];
     std::vector<DeviceId> maybe_used;
-    int undecided = 0;
     for (std::size_t i = 0; i < inquiry.ranks.size(); ++i) {
-        undecided += inquiry.uses[i].undecided ? 1 : 0;
         // Ranks on different slices of a tile share nothing.
         const bool sliced = !inquiry.ranks[i].assigned.empty() && inquiry.ranks[i].assigned.front().slice >= 0;
         for (const auto slice : sliced ? inquiry.ranks[i].assigned : std::vector<DeviceId>{})
@@ -58,10 +72,6 @@ void check_loads(Inquiry& inquiry, bool complete) {
             else if (!holds(maybe_used, leaf))
                 maybe_used.push_back(leaf);
     }
-    if (undecided > 0)
-        inquiry.verdict.notes.emplace_back(
-            "some ranks see the same several GPUs and choose for themselves, which no audit can check; "
-            "`tilebind run --see all` tells each its index");
     std::vector<DeviceId> idle;
     std::size_t lightest = inquiry.ranks.size();
     for (const auto& [leaf, ranks] : users) {
@@ -101,6 +111,7 @@ void check_peers(Inquiry& inquiry) {
     for (const auto& use : inquiry.uses) in_use.insert(in_use.end(), use.leaves.begin(), use.leaves.end());
     sort_unique(in_use);
     for (const auto& rank : inquiry.ranks) {
+        if (rank.cpu_only) continue;
         const auto fenced = std::find_first_of(in_use.begin(), in_use.end(), rank.denied.begin(), rank.denied.end());
         const auto unseen = std::find_if(in_use.begin(), in_use.end(), [&](DeviceId leaf) {
             return rank.uses_oneccl && rank.visible && inquiry.node.card(leaf).vendor == Vendor::intel &&
@@ -134,6 +145,7 @@ Verdict audit(const Node& node, const std::vector<Placement>& placements, bool c
     check_shared_cores(inquiry);
     check_loads(inquiry, complete);
     check_peers(inquiry);
+    if (complete) note_idle_cores(inquiry);
     return inquiry.close();
 }
 

@@ -12,7 +12,7 @@ Inquiry::Inquiry(const Node& judged, const std::vector<Placement>& placements) :
         if (rank.visible) ++viewers[*rank.visible];
     for (const auto& rank : ranks) {
         auto& use = uses.emplace_back();
-        if (!rank.visible) continue;
+        if (!rank.visible || rank.cpu_only) continue;
         for (const auto leaf : *rank.visible) {
             const auto covers = [&](DeviceId device) { return device.without_slice().contains(leaf); };
             if (rank.assigned.empty() || std::any_of(rank.assigned.begin(), rank.assigned.end(), covers))
@@ -28,6 +28,18 @@ int Inquiry::core_count(const CpuSet& cpus, std::optional<int> socket) const {
     return static_cast<int>(std::count_if(node.cores.begin(), node.cores.end(), [&](const Core& core) {
         return socket.value_or(core.socket) == core.socket && core.cpus.intersects(cpus);
     }));
+}
+
+void Inquiry::note_once(std::string_view topic, std::string text) {
+    if (holds(noted, topic)) return;
+    noted.push_back(topic);
+    verdict.notes.push_back(std::move(text));
+}
+
+void Inquiry::leave_unjudged(const std::string& what, std::string why) {
+    if (holds(verdict.not_judged, what)) return;
+    verdict.not_judged.push_back(what);
+    verdict.notes.push_back(std::move(why));
 }
 
 Verdict Inquiry::close() {

@@ -27,12 +27,17 @@ struct Inquiry {
         return all.emplace_back(Finding{std::string(kind), std::move(message), std::move(fix)});
     }
     [[nodiscard]] int core_count(const CpuSet& cpus, std::optional<int> socket = {}) const;
+    /// Of several notes on one topic, the first stays.
+    void note_once(std::string_view topic, std::string text);
+    void leave_unjudged(const std::string& what, std::string why);
     Verdict close();
 
     const Node& node;
     const std::vector<Placement>& ranks;
     std::vector<Use> uses;
+    bool one_launch = true;  ///< Whether the ranks are known to run at the same time.
     Verdict verdict;
+    std::vector<std::string_view> noted;
 };
 
 void blame(Finding& finding, const Placement& rank, const std::vector<DeviceId>& devices, const CpuSet& cpus);

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "audit/inquiry.hpp"
 #include "audit/report_line.hpp"
 #include "base/text.hpp"
 #include "tilebind/limits.hpp"
@@ -31,6 +32,7 @@ struct KnownNode {
 
 struct HostRank {
     int rank;
+    int local;  // -1 if unknown.
     int pid;
     const KnownPlacement* known;
 
@@ -41,7 +43,22 @@ struct Host {
     std::string name;
     int expected = 0;
     std::vector<HostRank> ranks;
+    bool mixed = false;  // Its lines come from several launches.
 };
+
+/// The ranks whose number, in the job or on the host, stands on the lines of two processes.
+std::vector<int> repeated_ranks(const Host& host) {
+    std::map<int, int> in_job;
+    std::map<int, int> on_host;
+    for (const auto& rank : host.ranks) {
+        ++in_job[rank.rank];
+        if (rank.local >= 0) ++on_host[rank.local];
+    }
+    std::vector<int> repeated;
+    for (const auto& rank : host.ranks)
+        if (in_job[rank.rank] > 1 || on_host[rank.local] > 1) repeated.push_back(rank.rank);
+    return repeated;
+}
 
 /// What the host's job has between all its ranks, whose own cgroups may each allow only a part.
 Node merged_node(const Host& host, const CpuSet& reserved) {
@@ -74,6 +91,26 @@ std::vector<Placement> host_placements(const Host& host, bool number_by_place) {
     return placements;
 }
 
+/// Lines of several launches say nothing of which ranks ran side by side.
+Verdict judge_host(const Host& host, const CpuSet& reserved, bool number_by_place, bool complete) {
+    const auto node = merged_node(host, reserved);
+    const auto placements = host_placements(host, number_by_place);
+    if (!host.mixed) return audit(node, placements, complete);
+    Inquiry inquiry(node, placements);
+    inquiry.one_launch = false;
+    check_each_rank(inquiry);
+    inquiry.verdict.not_judged.emplace_back("sharing between ranks");
+    return inquiry.close();
+}
+
+template <class Items>
+void add_new(Items& items, const Items& more) {
+    // Notes name CPUs and devices, so unlike hosts could give any number of them.
+    constexpr std::size_t most = 16;
+    for (const auto& item : more)
+        if (items.size() < most && !holds(items, item)) items.push_back(item);
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -84,7 +121,7 @@ struct JobAudit::State {
     std::size_t distinct_bytes = 0;
     ByText<Host*> host_named;
     std::deque<Host> hosts;
-    std::map<std::pair<std::vector<const KnownPlacement*>, bool>, Verdict> verdicts;
+    std::map<std::tuple<std::vector<const KnownPlacement*>, bool, bool>, Verdict> verdicts;
     std::vector<bool> world_seen;
     int world_size = 0;
     int lines = 0;
@@ -135,8 +172,8 @@ struct JobAudit::State {
             refuse("host {} has more reports than the limit of {} ranks on a node", shown(host.name),
                    limits::ranks_per_node);
         host.expected = std::max(host.expected, report.local_size.value_or(0));
-        host.ranks.push_back(
-            {report.rank.value_or(report.local_rank.value_or(count_of(host.ranks))), report.pid, known});
+        host.ranks.push_back({report.rank.value_or(report.local_rank.value_or(count_of(host.ranks))),
+                              report.local_rank.value_or(-1), report.pid, known});
         if (!report.rank || !report.size) return;
         world_size = std::max(world_size, *report.size);
         if (*report.rank >= count_of(world_seen)) world_seen.resize(*report.rank + 1);
@@ -169,13 +206,29 @@ struct JobAudit::State {
                  "check that every rank ran `tilebind report` and that all output reached the audit", "", missing});
     }
 
+    void find_repeats(JobVerdict& verdict) {
+        Finding finding{"repeated_ranks", "", "audit the output of one launch at a time"};
+        for (auto& host : hosts) {
+            const auto repeated = repeated_ranks(host);
+            host.mixed = !repeated.empty();
+            if (!host.mixed) continue;
+            if (finding.hosts.empty())
+                finding.message = fmt::format(
+                    "on {}, rank {} is numbered like another process, so the lines come from several launches",
+                    printable(host.name), repeated.front());
+            finding.hosts.push_back(host.name);
+            finding.ranks.insert(finding.ranks.end(), repeated.begin(), repeated.end());
+        }
+        if (!finding.hosts.empty()) verdict.findings.push_back(std::move(finding));
+    }
+
     /// A host's verdict, with each rank given as its place among the host's ranks.
     const Verdict& verdict_by_place(const Host& host, bool complete) {
         std::vector<const KnownPlacement*> shape;
         shape.reserve(host.ranks.size());
         for (const auto& rank : host.ranks) shape.push_back(rank.known);
-        const auto [known, fresh] = verdicts.try_emplace({std::move(shape), complete});
-        if (fresh) known->second = audit(merged_node(host, reserved), host_placements(host, true), complete);
+        const auto [known, fresh] = verdicts.try_emplace({std::move(shape), complete, host.mixed});
+        if (fresh) known->second = judge_host(host, reserved, true, complete);
         return known->second;
     }
 };
@@ -206,6 +259,7 @@ JobVerdict JobAudit::finish() {
     verdict.hosts = count_of(state.hosts);
     verdict.damaged_lines = state.damaged;
     state.count_missing(verdict);
+    state.find_repeats(verdict);
     std::sort(state.hosts.begin(), state.hosts.end(), [](const Host& a, const Host& b) {
         return std::tie(a.ranks.front().rank, a.name) < std::tie(b.ranks.front().rank, b.name);
     });
@@ -213,14 +267,14 @@ JobVerdict JobAudit::finish() {
         return host.expected > 0 ? count_of(host.ranks) >= host.expected : verdict.missing_ranks + state.damaged == 0;
     };
     const auto in_words = [&](const Host& host) {
-        return audit(merged_node(host, state.reserved), host_placements(host, false), is_complete(host)).findings;
+        return judge_host(host, state.reserved, false, is_complete(host)).findings;
     };
 
     const Host* sample = nullptr;
     for (const auto& host : state.hosts) {
         const auto& judged = state.verdict_by_place(host, is_complete(host));
-        for (const auto& note : judged.notes)
-            if (!holds(verdict.notes, note)) verdict.notes.push_back(note);
+        add_new(verdict.notes, judged.notes);
+        add_new(verdict.not_judged, judged.not_judged);
         for (std::size_t i = 0; i < judged.findings.size(); ++i) {
             if (sample == nullptr) sample = &host;
             auto group = std::find_if(verdict.findings.begin(), verdict.findings.end(),

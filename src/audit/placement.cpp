@@ -1,14 +1,63 @@
+// What a process's variables say about where it runs.
+#include "audit/placement.hpp"
+
 #include "base/text.hpp"
 #include "node/device_names.hpp"
-#include "tilebind/audit.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
+namespace {
+
+/// Logging and installation variables are exported for everyone, so only settings of the library at work count.
+bool is_set_up_for_oneccl(const Environment& environment) {
+    constexpr std::array<std::string_view, 13> settings{"WORKER_", "PROCESS_", "ATL_",   "ZE_",    "KVS_",
+                                                        "LOCAL_",  "TOPO_",    "ALL",    "REDUCE", "BCAST",
+                                                        "OP_",     "SYCL_",    "ENABLE_"};
+    for (const auto& [name, value] : environment.all())
+        for (const auto setting : settings)
+            if (name.starts_with("CCL_") && name.compare(4, setting.size(), setting) == 0) return true;
+    return false;
+}
+
+/// This rank's entry of Cray MPICH's table "NIC:local ranks;...", as libfabric's name for it.
+std::string cray_nic(const Environment& environment, int local_rank) try {
+    if (environment.get("MPICH_OFI_NIC_POLICY") != "USER") return "";
+    for (const auto entry : split_nonempty(environment.get("MPICH_OFI_NIC_MAPPING").value_or(""), ';'))
+        if (const auto parts = split(entry, ':'); parts.size() == 2 && Bitmap::parse(parts[1]).contains(local_rank))
+            return fmt::format("cxi{}", trim(parts[0]));
+    return "";
+} catch (const Error&) {
+    return "";
+}
+
+/// The ports that a list of "device" or "device:port" names.
+std::vector<std::string> ports_in(const Node& node, std::string_view list) {
+    const auto entries = split_nonempty(list, ',');
+    std::vector<std::string> names;
+    for (const auto& nic : node.nics)
+        if (!nic.device.empty() &&
+            (holds(entries, nic.device) || holds(entries, fmt::format("{}:{}", nic.device, nic.port))))
+            names.push_back(nic.name);
+    return names;
+}
+
+}  // namespace
+
+std::string named_nics(const Node& node, const Environment& environment, std::optional<int> local_rank) {
+    const auto value = [&](const char* name) { return environment.get(name).value_or(""); };
+    auto names = ports_in(node, local_rank ? cray_nic(environment, *local_rank) : "");
+    for (const char* name : {"FI_CXI_DEVICE_NAME", "FI_EFA_IFACE", "UCX_NET_DEVICES", "FI_VERBS_DEVICE_NAME"})
+        if (names.empty()) names = ports_in(node, value(name));
+    if (names.empty()) names = ports_in(node, fmt::format("hfi1_{}", value("FI_OPX_HFI_SELECT")));
+    // NCCL's list starts with "=" for whole names, and with "^" to exclude.
+    if (names.empty() && !holds(value("NCCL_IB_HCA"), '^')) names = ports_in(node, without(value("NCCL_IB_HCA"), "="));
+    return names.empty() ? std::string(value(variable::assigned_nic)) : fmt::format("{}", fmt::join(names, ","));
+}
 
 Placement placement_under(const Node& node, const Environment& environment) {
     Placement placement;
     const auto seen = view(node, environment);
-    if (seen.devices_known) placement.visible = visible_leaves(seen);
+    if (seen.devices_known && seen.unresolved.empty()) placement.visible = visible_leaves(seen);
     placement.roots = count_of(seen.devices);
     const auto listed = [&](const char* name) {
         return parse_device_names(node, environment.get(name).value_or("")).value_or(std::vector<DeviceId>{});
@@ -18,15 +67,30 @@ Placement placement_under(const Node& node, const Environment& environment) {
     if (std::any_of(placement.assigned.begin(), placement.assigned.end(),
                     [&](DeviceId id) { return find_device(seen, id) == nullptr; }))
         placement.assigned.clear();
+    placement.cpu_only = environment.get(variable::assigned_devices) == "none";
+    placement.planned = placement.cpu_only || !placement.assigned.empty();
     if (!placement.assigned.empty()) placement.job_devices = listed(variable::job_devices);
     for (const auto leaf : node.leaves())
         if (node.access(leaf) == Access::denied) placement.denied.push_back(leaf);
-    // The oneAPI setup script exports the last two for everyone.
-    for (const auto& [name, value] : environment.all())
-        if (name.starts_with("CCL_") && name != "CCL_ROOT" && !name.starts_with("CCL_CONFIGURATION"))
-            placement.uses_oneccl = true;
-    placement.nic = environment.get(variable::assigned_nic).value_or("");
+    placement.uses_oneccl = is_set_up_for_oneccl(environment);
+    placement.nic = named_nics(node, environment, {});
+    // Further entries are for nested regions, which are off by default.
+    const auto threads = environment.get("OMP_NUM_THREADS").value_or("");
+    placement.threads = whole_number(trim(threads.substr(0, threads.find(',')))).value_or(0);
     return placement;
+}
+
+void apply_choice(const Node& node, const Environment& environment, GpuChoice choice, int local_rank, int ranks,
+                  Placement& placement) {
+    if (!placement.visible || !placement.assigned.empty() || placement.cpu_only || local_rank >= ranks) return;
+    const auto seen = view(node, environment);
+    std::vector<DeviceId> roots;
+    for (const auto& root : seen.devices)
+        if (root.id) roots.push_back(*root.id);
+    if (roots.empty() || (!seen.order_known && roots.size() > 1)) return;
+    const int count = count_of(roots);
+    const int index = choice == GpuChoice::blocks ? local_rank / ((ranks + count - 1) / count) : local_rank % count;
+    placement.assigned = {roots[choice == GpuChoice::reversed ? count - 1 - index : index]};
 }
 
 std::vector<Placement> placements_of(const Node& node, const Environment& environment, const Plan& plan) {

@@ -2,29 +2,36 @@
 #include "audit/inquiry.hpp"
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "node/nics.hpp"
 
 namespace tilebind {
 namespace {
 
 void check_device(Inquiry& inquiry, const Placement& rank, const Use& use) {
-    if (rank.visible && rank.visible->empty() && !inquiry.node.working_leaves().empty())
-        blame(inquiry.found("no_device",
-                            [&] {
-                                return std::pair(
-                                    fmt::format("rank {} sees no GPU", rank.rank),
-                                    "run `tilebind explain` in its environment, or launch with `tilebind run`");
-                            }),
-              rank, {}, rank.cpus);
-    if (use.leaves.empty() || rank.cpus.empty() || inquiry.node.distance(rank.cpus, use.local) <= same_numa_distance)
+    const auto& node = inquiry.node;
+    if (rank.visible && rank.visible->empty() && !rank.cpu_only && !node.working_leaves().empty()) {
+        auto& finding = inquiry.found("no_device", [&] {
+            return std::pair(fmt::format("rank {} sees no GPU", rank.rank),
+                             "run `tilebind explain` in its environment, or launch with `tilebind run`");
+        });
+        blame(finding, rank, {}, rank.cpus);
+    }
+    if (use.leaves.empty() || rank.cpus.empty() || rank.cpus.intersects(use.local)) return;
+    const auto nearest = use.local & node.allowed_cpus;
+    if (node.distance(rank.cpus, use.local) <= same_numa_distance) {
+        if (!nearest.empty())
+            inquiry.note_once("cache", fmt::format("CPUs {} share a NUMA node with their {}, but not the cache that it "
+                                                   "hangs on; CPUs {} do",
+                                                   rank.cpus.list(), joined_names(use.leaves), nearest.list()));
         return;
-    blame(inquiry.found("far_device",
-                        [&] {
-                            return std::pair(fmt::format("rank {} runs on CPUs {}, far from its {}", rank.rank,
-                                                         rank.cpus.list(), joined_names(use.leaves)),
-                                             fmt::format("give it cores among {}, or launch with `tilebind run`",
-                                                         (use.local & inquiry.node.allowed_cpus).list()));
-                        }),
-          rank, use.leaves, rank.cpus);
+    }
+    auto& finding = inquiry.found("far_device", [&] {
+        return std::pair(fmt::format("rank {} runs on CPUs {}, far from its {}", rank.rank, rank.cpus.list(),
+                                     joined_names(use.leaves)),
+                         fmt::format("give it cores among {}, or launch with `tilebind run`",
+                                     (nearest.empty() ? use.local : nearest).list()));
+    });
+    blame(finding, rank, use.leaves, rank.cpus);
 }
 
 /// Without GPUs a rank may span sockets if not all could have had their cores in one.
@@ -35,20 +42,28 @@ bool could_keep_to_sockets(const Inquiry& inquiry, const Placement& rank) {
     return room >= count_of(inquiry.ranks);
 }
 
+/// Whether tilebind gave the rank cores of a socket that no rank's GPU needs, as `--fill` does.
+bool fills_spare_socket(const Inquiry& inquiry, const Placement& rank, const Bitmap& foreign_sockets) {
+    return rank.planned && std::none_of(inquiry.uses.begin(), inquiry.uses.end(), [&](const Use& use) {
+               return inquiry.node.sockets(use.local).intersects(foreign_sockets);
+           });
+}
+
 void check_sockets(Inquiry& inquiry, const Placement& rank, const Use& use) {
     const auto sockets = inquiry.node.sockets(rank.cpus);
     if (sockets.size() < 2) return;
-    const bool gpus_chosen = !use.leaves.empty() && !use.undecided;
-    if (gpus_chosen ? inquiry.node.sockets(use.local).contains(sockets) : !could_keep_to_sockets(inquiry, rank)) return;
-    blame(inquiry.found("split_rank",
-                        [&] {
-                            return std::pair(
-                                fmt::format("rank {} runs on CPUs {}, across sockets {}", rank.rank, rank.cpus.list(),
-                                            sockets.list()),
-                                "bind it to cores of one socket, with a list rather than a depth, or launch "
-                                "with `tilebind run`");
-                        }),
-          rank, {}, rank.cpus);
+    if (!use.leaves.empty() && !use.undecided) {
+        const auto foreign = sockets - inquiry.node.sockets(use.local);
+        if (foreign.empty() || fills_spare_socket(inquiry, rank, foreign)) return;
+    } else if (rank.cpu_only || !could_keep_to_sockets(inquiry, rank)) {
+        return;
+    }
+    auto& finding = inquiry.found("split_rank", [&] {
+        return std::pair(
+            fmt::format("rank {} runs on CPUs {}, across sockets {}", rank.rank, rank.cpus.list(), sockets.list()),
+            "bind it to cores of one socket, with a list rather than a depth, or launch with `tilebind run`");
+    });
+    blame(finding, rank, {}, rank.cpus);
 }
 
 void check_reserved(Inquiry& inquiry, const Placement& rank) {
@@ -81,6 +96,65 @@ void check_memory(Inquiry& inquiry, const Placement& rank) {
           rank, {}, rank.cpus);
 }
 
+void check_nic(Inquiry& inquiry, const Placement& rank, const Use& use) {
+    const auto& node = inquiry.node;
+    const auto home = use.undecided ? rank.cpus : rank.cpus | use.local;
+    if (rank.nic.empty() || home.empty()) return;
+    const auto names = split(rank.nic, ',');
+    const auto nearness = [&](const Nic& nic) { return nic_distance(node, nic, home).shares; };
+    std::optional<Nearness> own;
+    for (const auto& nic : node.nics)
+        if (holds(names, nic.name)) own = std::min(own.value_or(Nearness::machine), nearness(nic));
+    if (own.value_or(Nearness::numa_node) == Nearness::numa_node) return;
+    const Nic* best = nullptr;
+    for (const int index : usable_nics(node))
+        if (nearness(node.nics[index]) < (best != nullptr ? nearness(*best) : own)) best = &node.nics[index];
+    if (best == nullptr) return;
+    if (own != Nearness::machine) {
+        inquiry.note_once("nic", fmt::format("some ranks use a NIC of another NUMA node: {} where {} is nearer",
+                                             printable(rank.nic), printable(best->name)));
+        return;
+    }
+    auto& finding = inquiry.found("far_nic", [&] {
+        return std::pair(fmt::format("rank {} sends through {}, on another socket", rank.rank, printable(rank.nic)),
+                         fmt::format("point it at {}, or unset the variable that names the NIC and launch with "
+                                     "`tilebind run`",
+                                     printable(best->name)));
+    });
+    blame(finding, rank, {}, rank.cpus);
+}
+
+void check_threads(Inquiry& inquiry, const Placement& rank) {
+    if (rank.cpus.empty() || rank.threads < 2) return;
+    // Ranks that nothing binds compete for the same CPUs.
+    long long threads = 0;
+    for (const auto& other : inquiry.ranks)
+        if (&other == &rank || (inquiry.one_launch && other.cpus == rank.cpus)) threads += other.threads;
+    if (threads <= rank.cpus.size()) return;
+    auto& finding = inquiry.found("too_many_threads", [&] {
+        const auto rivals = threads > rank.threads ? fmt::format(", which carry {} in all", threads) : "";
+        return std::pair(fmt::format("rank {} runs {} threads on {} ({}){}", rank.rank, rank.threads,
+                                     counted(rank.cpus.size(), "CPU"), rank.cpus.list(), rivals),
+                         fmt::format("set OMP_NUM_THREADS to at most {}, or unset it and launch with `tilebind run`",
+                                     std::max(1LL, 1LL * rank.cpus.size() * rank.threads / threads)));
+    });
+    blame(finding, rank, {}, rank.cpus);
+}
+
+void note_unknowns(Inquiry& inquiry, const Placement& rank, const Use& use) {
+    if (rank.cpus.empty())
+        inquiry.leave_unjudged("CPUs",
+                               "the CPUs of some ranks are not known, so nothing that depends on them is judged");
+    if (!rank.visible && !rank.cpu_only && !inquiry.node.working_leaves().empty())
+        inquiry.leave_unjudged("GPUs",
+                               "the GPUs of some ranks are not known, so their distances and loads are not judged; if "
+                               "rank r has GPU r, say so with --gpu-choice by-rank");
+    if (use.undecided)
+        inquiry.leave_unjudged("GPUs",
+                               "some ranks see the same several GPUs and choose for themselves; if rank r takes GPU r, "
+                               "say so with --gpu-choice by-rank, or launch with `tilebind run`");
+}
+
 }  // namespace
 
 void check_each_rank(Inquiry& inquiry) {
@@ -90,6 +164,9 @@ void check_each_rank(Inquiry& inquiry) {
         check_sockets(inquiry, rank, inquiry.uses[i]);
         check_reserved(inquiry, rank);
         check_memory(inquiry, rank);
+        check_nic(inquiry, rank, inquiry.uses[i]);
+        check_threads(inquiry, rank);
+        note_unknowns(inquiry, rank, inquiry.uses[i]);
     }
 }
 

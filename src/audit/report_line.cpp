@@ -1,10 +1,13 @@
 // The report format, which docs/formats.md describes.
 #include "audit/report_line.hpp"
 
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "node/nics.hpp"
+#include "node/switches.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/probe.hpp"
 
@@ -16,32 +19,63 @@ constexpr std::string_view report_start = R"({"tilebind_report":)";
 constexpr std::string_view placement_key = R"("placement":)";
 constexpr std::string_view node_key = R"("node":)";
 
-/// Only what an audit reads. Hosts of one kind then give the same text, and the line fits one atomic write to a pipe.
+/// One CPU of each NUMA node and socket that `cpus` touches, which is as far from everything as they are.
+CpuSet representatives(const Node& node, const CpuSet& cpus) {
+    CpuSet few;
+    for (const auto& memory : node.memories)
+        if (memory.cpus.intersects(cpus)) few.insert((memory.cpus & cpus).first());
+    for (const auto& core : node.cores)
+        if (core.cpus.intersects(cpus) && !node.sockets(few).contains(core.socket))
+            few.insert((core.cpus & cpus).first());
+    return few.list().size() < cpus.list().size() ? few : cpus;
+}
+
+/// Only what an audit reads. Hosts of one kind then give the same text.
 Node slimmed(Node node) {
     node.name.clear();
     node.links.clear();
-    node.tcp_interfaces.clear();
-    const auto forget = [](Identity& device) { device = {{}, {}, device.access, -1}; };
+    node.offline_cpus = {};
     for (auto& memory : node.memories) memory = {memory.id, memory.cpus, memory.kind, 0, {}};
+    // A picture needs only to tell switches apart.
+    std::vector<std::string> switches;
+    const auto numbered = [&](const Bridges& bridges) {
+        const auto name = switch_of(bridges);
+        if (name.empty()) return Bridges{};
+        const auto number = std::find(switches.begin(), switches.end(), name) - switches.begin();
+        if (number == count_of(switches)) switches.push_back(name);
+        return Bridges{"", "", std::to_string(number)};
+    };
     for (auto& card : node.cards) {
-        forget(card);
-        for (auto& part : card.parts) {
-            forget(part);
-            part.kind = PartKind::tile;
-        }
-        if (!card.is_max_series()) card.device_id = 0;
-        card.pci.clear();
-        card.model.clear();
-        card.memory_bytes = 0;
+        Card slim;
+        slim.access = card.access;
+        slim.vendor = card.vendor;
+        slim.device_id = card.is_max_series() ? card.device_id : 0;
+        slim.integrated = card.integrated;
+        slim.cpus = card.cpus;
+        slim.bridges = numbered(card.bridges);
+        for (const auto& part : card.parts) slim.parts.emplace_back().access = part.access;
+        card = std::move(slim);
     }
-    std::erase_if(node.nics, [](const Nic& nic) { return nic.fabric == Fabric::ethernet; });
-    for (auto& nic : node.nics) {
-        // One CPU tells a picture the socket.
-        CpuSet near;
-        near.insert(std::max(nic.cpus.first(), 0));
-        nic = {nic.name, "", 1, Fabric::ethernet, "", near, true};
+    const auto usable = usable_nics(node);
+    std::vector<Nic> nics;
+    for (int index = 0; index < count_of(node.nics); ++index) {
+        const auto& nic = node.nics[index];
+        if (holds(usable, index) || (nic.fabric != Fabric::ethernet && nic_fault(nic).empty()))
+            nics.push_back({nic.name, "", 1, Fabric::ethernet, "", representatives(node, nic.cpus),
+                            holds(usable, index), numbered(nic.bridges)});
     }
+    node.nics = std::move(nics);
     return node;
+}
+
+/// The line should fit one atomic write to a pipe, and launchers' buffers. Switches go first, since no rule needs them.
+std::string node_text(const Node& whole) {
+    constexpr std::size_t most_bytes = 1600;
+    auto node = slimmed(whole);
+    if (auto text = to_snapshot(node, true); text.size() <= most_bytes) return text;
+    for (auto& card : node.cards) card.bridges.clear();
+    for (auto& nic : node.nics) nic.bridges.clear();
+    return to_snapshot(node, true);
 }
 
 Line placement_json(const Placement& placement, const std::string& memory_policy) {
@@ -58,6 +92,8 @@ Line placement_json(const Placement& placement, const std::string& memory_policy
     add("denied", joined_names(placement.denied));
     add("nic", placement.nic);
     if (placement.uses_oneccl) json["oneccl"] = true;
+    if (placement.threads > 0) json["threads"] = placement.threads;
+    if (placement.cpu_only) json["cpu_only"] = true;
     return json;
 }
 
@@ -82,7 +118,7 @@ std::string report_line(const Node& node, const Report& report) {
                                      {"local_size", report.local_size}})
         json[key] = value ? Line(*value) : Line();
     json["placement"] = placement_json(report.placement, report.memory_policy);
-    json["node"] = Line::parse(to_snapshot(slimmed(node), true));
+    json["node"] = Line::parse(node_text(node));
     return json.dump(-1, ' ', true, Line::error_handler_t::replace);
 }
 
@@ -144,6 +180,9 @@ std::optional<Placement> parse_placement(const Node& node, std::string_view json
     placement.denied = devices("denied");
     placement.nic = parsed.value("nic", "");
     placement.uses_oneccl = parsed.value("oneccl", false);
+    placement.threads = number_in(parsed.value("threads", nlohmann::json(0)).dump(), 0, INT_MAX, "threads");
+    placement.cpu_only = parsed.value("cpu_only", false);
+    placement.planned = placement.cpu_only || !placement.assigned.empty();
     return placement;
 } catch (const nlohmann::json::exception&) {
     return std::nullopt;

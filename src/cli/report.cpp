@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "audit/placement.hpp"
 #include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "launch/binding.hpp"
@@ -29,6 +30,7 @@ Outcome report_command(const Invocation& invocation) {
         // An audit needs no local rank, so any launcher will do.
         std::tie(report.rank, report.size) = world_rank_and_size(environment);
     }
+    report.placement.nic = named_nics(node, environment, report.local_rank);
     return {report_line(node, report) + '\n'};
 }
 

@@ -172,7 +172,8 @@ std::string verdict_json(const JobVerdict& verdict) {
                    {"hosts", verdict.hosts},
                    {"damaged_lines", verdict.damaged_lines},
                    {"missing_ranks", verdict.missing_ranks},
-                   {"notes", verdict.notes}});
+                   {"notes", verdict.notes},
+                   {"not_judged", verdict.not_judged}});
 }
 
 std::string health_json(const Health& health) {

@@ -63,7 +63,7 @@ Picture picture_of(const Node& node, std::string title, const std::vector<Placem
     for (const auto& nic : node.nics) {
         auto& row = socket_near(nic.cpus).nics;
         row.push_back(cell_of(printable(nic.name), count_of(row), placements,
-                              [&](const Placement& rank) { return rank.nic == nic.name; }));
+                              [&](const Placement& rank) { return holds(split(rank.nic, ','), nic.name); }));
     }
     for (auto& [number, socket] : sockets) picture.sockets.emplace_back(std::move(socket)).socket = number;
     return picture;

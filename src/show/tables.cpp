@@ -152,9 +152,12 @@ std::string explanation_text(const Explanation& explanation) {
 }
 
 std::string verdict_text(const JobVerdict& verdict) {
+    auto outcome = verdict.findings.empty() ? "no findings" : counted(verdict.findings.size(), "finding");
+    if (!verdict.not_judged.empty())
+        outcome = fmt::format("{}; not judged: {}", verdict.findings.empty() ? "incomplete verdict" : outcome,
+                              fmt::join(verdict.not_judged, ", "));
     return fmt::format("{}{} on {}: {}\n", findings_text(verdict.findings), counted(verdict.ranks, "rank"),
-                       counted(verdict.hosts, "node"),
-                       verdict.findings.empty() ? "no findings" : counted(verdict.findings.size(), "finding"));
+                       counted(verdict.hosts, "node"), outcome);
 }
 
 std::string info_table(const DeviceInfo& info) {

@@ -137,7 +137,7 @@ def test_findings_are_grouped_over_hosts(job):
         {**line, "host": f"n{host}", "rank": 12 * host + line["rank"], "size": 48} for host in range(4) for line in job
     ]
     for rank in (18, 42):
-        lines[rank]["placement"] = {**lines[rank]["placement"], "cpus": "49-51"}
+        lines[rank]["placement"] = {**lines[rank]["placement"], "cpus": "49-51", "threads": 3}
     [finding] = ask("audit", input=joined(reversed(lines)), status=1)["findings"]
     assert (finding["kind"], finding["ranks"], finding["hosts"]) == ("far_device", [18, 42], ["n1", "n3"])
     assert "on n1, rank 18" in finding["message"] and "53-103" in finding["fix"]
@@ -164,6 +164,77 @@ def test_far_memory_and_a_mask_that_overrules_the_plan(job):
     }
     overruled = report("aurora", 11, "93-100", share["env"] | {MASK: "10"})
     assert findings(input=joined([*job[:11], overruled])) == {"shared_device": [10, 11], "idle_device": []}
+
+
+def test_two_launches_on_one_host_are_not_taken_for_one(job):
+    again = [{**line, "pid": line["pid"] + 10**6} for line in job]
+    assert findings(input=joined(job + again)) == {"repeated_ranks": list(range(12))}
+    # Each leaves half of the tiles idle, and together they would look whole.
+    halves = [
+        {**line, "rank": rank % 6, "local_rank": rank % 6, "size": 6, "local_size": 6} for rank, line in enumerate(job)
+    ]
+    assert findings(input=joined(halves)) == {"repeated_ranks": list(range(6))}
+    later = [{**line, "rank": line["rank"] + 12, "size": 24} for line in again]
+    assert list(findings(input=joined(job + later))) == ["repeated_ranks"]
+    again[3]["placement"] = {**again[3]["placement"], "cpus": "53-60"}
+    assert findings(input=joined(job + again))["far_device"] == [3]
+
+
+def test_more_threads_than_cpus(job):
+    share = plan("aurora")[0]
+    for threads, expected in (("16", {"too_many_threads": [0]}), ("8", {}), ("8,4", {}), ("many", {})):
+        line = report("aurora", 0, "1-8", share["env"] | {"OMP_NUM_THREADS": threads})
+        assert findings(input=joined([line, *job[1:]])) == expected
+    unbound = [report("aurora", rank, "1-8", {"OMP_NUM_THREADS": 8}, ranks=2) for rank in range(2)]
+    assert findings(input=joined(unbound))["too_many_threads"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("env", "far"),
+    [
+        ({"FI_CXI_DEVICE_NAME": "cxi5"}, True),
+        ({"FI_CXI_DEVICE_NAME": "cxi5,cxi1"}, False),
+        ({"TILEBIND_NIC": "hsn7"}, True),
+        ({"TILEBIND_NIC": "hsn0", "UCX_NET_DEVICES": "cxi4:1,eth0"}, True),
+        ({"MPICH_OFI_NIC_POLICY": "USER", "MPICH_OFI_NIC_MAPPING": "0:1-11;6:0"}, True),
+        ({"MPICH_OFI_NIC_POLICY": "USER", "MPICH_OFI_NIC_MAPPING": "0:0,2;6:1"}, False),
+        ({"NCCL_IB_HCA": "^cxi5"}, False),
+    ],
+)
+def test_a_nic_on_the_other_socket(job, env, far):
+    line = report("aurora", 0, "1-8", {MASK: 0, **env})
+    assert findings(input=joined([line, *job[1:]])) == ({"far_nic": [0]} if far else {})
+
+
+def test_idle_cores_and_a_neighbouring_cache_get_notes():
+    def notes(cpus):
+        return ask("audit", "--node", "frontier", "--cpu-bind", cpus, "--gpu-bind", "map_gpu:0,1,2,3,4,5,6,7")["notes"]
+
+    assert "CPUs 49-55" in notes("map_cpu:57,49,25,17,9,1,41,33")[0]
+    [idle] = notes("map_cpu:49,57,17,25,1,9,33,41")
+    assert "8 of the 56 cores" in idle
+    assert notes("list:49-55:57-63:17-23:25-31:1-7:9-15:33-39:41-47") == []
+
+
+def test_only_settings_of_oneccl_at_work_ask_for_peers(job):
+    env = plan("aurora")[0]["env"]
+    for name, expected in (("CCL_LOG_LEVEL", {}), ("CCL_ROOT", {}), ("CCL_ATL_TRANSPORT", {"hidden_peers": [0]})):
+        assert findings(input=joined([report("aurora", 0, "1-8", env | {name: "x"}), *job[1:]])) == expected
+
+
+def test_a_rank_may_be_meant_to_have_no_gpu(job):
+    others = [{**line, "size": 13, "local_size": 13} for line in job]
+    for env, expected in (({"TILEBIND_DEVICE": "none"}, {}), ({}, {"no_device": [12]})):
+        line = report("aurora", 12, "49-51", {MASK: 99, **env}, ranks=13)
+        assert findings(input=joined([*others, line])) == expected
+
+
+def test_what_is_unknown_is_never_called_sound():
+    for flags, unknown in ((["--ppn", 12, "--depth", 4], "GPUs"), (["--gpu-bind", GPUS], "CPUs")):
+        assert ask("audit", "--node", "aurora", *flags)["not_judged"] == [unknown]
+        said = tilebind("audit", "--node", "aurora", *flags).stdout
+        assert f"not judged: {unknown}" in said and "no findings" not in said
+    assert "no findings" in tilebind("audit", "--node", "aurora", "--cpu-bind", CPUS, "--gpu-bind", GPUS).stdout
 
 
 def test_ranks_that_choose_for_themselves_are_not_judged():
