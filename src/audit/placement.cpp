@@ -9,13 +9,16 @@ namespace tilebind {
 namespace {
 
 /// Logging and installation variables are exported for everyone, so only settings of the library at work count.
-bool is_set_up_for_oneccl(const Environment& environment) {
+/// A plan that places the workers has already said what its masks hide.
+bool is_set_up_for_oneccl(const Environment& environment, bool planned) {
     constexpr std::array<std::string_view, 13> settings{"WORKER_", "PROCESS_", "ATL_",   "ZE_",    "KVS_",
                                                         "LOCAL_",  "TOPO_",    "ALL",    "REDUCE", "BCAST",
                                                         "OP_",     "SYCL_",    "ENABLE_"};
     for (const auto& [name, value] : environment.all())
         for (const auto setting : settings)
-            if (name.starts_with("CCL_") && name.compare(4, setting.size(), setting) == 0) return true;
+            if (name.starts_with("CCL_") && name.compare(4, setting.size(), setting) == 0 &&
+                !(planned && setting == "WORKER_"))
+                return true;
     return false;
 }
 
@@ -51,7 +54,8 @@ std::string named_nics(const Node& node, const Environment& environment, std::op
     if (names.empty()) names = ports_in(node, fmt::format("hfi1_{}", value("FI_OPX_HFI_SELECT")));
     // NCCL's list starts with "=" for whole names, and with "^" to exclude.
     if (names.empty() && !holds(value("NCCL_IB_HCA"), '^')) names = ports_in(node, without(value("NCCL_IB_HCA"), "="));
-    return names.empty() ? std::string(value(variable::assigned_nic)) : fmt::format("{}", fmt::join(names, ","));
+    if (!names.empty()) return fmt::format("{}", fmt::join(names, ","));
+    return std::string(environment.get("TILEBIND_NICS").value_or(value(variable::assigned_nic)));
 }
 
 Placement placement_under(const Node& node, const Environment& environment) {
@@ -72,7 +76,7 @@ Placement placement_under(const Node& node, const Environment& environment) {
     if (!placement.assigned.empty()) placement.job_devices = listed(variable::job_devices);
     for (const auto leaf : node.leaves())
         if (node.access(leaf) == Access::denied) placement.denied.push_back(leaf);
-    placement.uses_oneccl = is_set_up_for_oneccl(environment);
+    placement.uses_oneccl = is_set_up_for_oneccl(environment, placement.planned);
     placement.nic = named_nics(node, environment, {});
     // Further entries are for nested regions, which are off by default.
     const auto threads = environment.get("OMP_NUM_THREADS").value_or("");

@@ -34,6 +34,7 @@ CpuSet representatives(const Node& node, const CpuSet& cpus) {
 Node slimmed(Node node) {
     node.name.clear();
     node.links.clear();
+    node.tcp_interfaces.clear();
     node.offline_cpus = {};
     for (auto& memory : node.memories) memory = {memory.id, memory.cpus, memory.kind, 0, {}};
     // A picture needs only to tell switches apart.
@@ -90,7 +91,9 @@ Line placement_json(const Placement& placement, const std::string& memory_policy
     add("assigned", joined_names(placement.assigned));
     add("job_devices", joined_names(placement.job_devices));
     add("denied", joined_names(placement.denied));
-    add("nic", placement.nic);
+    // A list of very many NICs would not fit.
+    constexpr std::size_t most_nic_bytes = 120;
+    if (placement.nic.size() <= most_nic_bytes || !holds(placement.nic, ',')) add("nic", placement.nic);
     if (placement.uses_oneccl) json["oneccl"] = true;
     if (placement.threads > 0) json["threads"] = placement.threads;
     if (placement.cpu_only) json["cpu_only"] = true;

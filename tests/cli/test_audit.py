@@ -149,12 +149,14 @@ def test_hidden_peers(tmp_path):
         return report(write_node(tmp_path, cards), rank, str(rank), {}, ranks=2)
 
     assert findings(input=joined(map(fenced, range(2)))) == {"hidden_peers": [0, 1]}
-    for see, expected in (("own", {"hidden_peers": [0, 1]}), ("job", {})):
+    for see, env, expected in (
+        ("own", {"CCL_ATL_TRANSPORT": "mpi"}, {"hidden_peers": [0, 1]}),
+        ("job", {"CCL_ATL_TRANSPORT": "mpi"}, {}),
+        ("own", {}, {}),
+    ):
         shares = plan("aurora", "-n", 2, "--see", see, "--ccl-workers", 1)
-        assert (
-            findings(input=joined(report("aurora", one["rank"], one["cpus"], one["env"], ranks=2) for one in shares))
-            == expected
-        )
+        lines = [report("aurora", one["rank"], one["cpus"], one["env"] | env, ranks=2) for one in shares]
+        assert findings(input=joined(lines)) == expected
 
 
 def test_far_memory_and_a_mask_that_overrules_the_plan(job):
