@@ -53,10 +53,12 @@ const char* tilebind_version(void);
 /* Why this thread's last call failed. Valid until its next failure. */
 const char* tilebind_last_error(void);
 
-/* Views of this process's environment. `node` is as for --node; NULL means TILEBIND_NODE or this machine. */
+/* Views of this process's environment. `node` is as for --node; NULL means the default, else this machine. */
 tilebind_status tilebind_view_predict(const char* node, tilebind_view** view);
 /* Starts the GPU drivers. */
 tilebind_status tilebind_view_live(const char* node, tilebind_view** view);
+/* The scaling whose devices are those that the runtime lists: implicit under COMPOSITE, else explicit. */
+int tilebind_view_scaling(const tilebind_view* view);
 void tilebind_view_free(tilebind_view* view);
 
 tilebind_status tilebind_get_devices(const tilebind_view* view, unsigned mask, tilebind_list** devices);
@@ -109,9 +111,12 @@ tilebind_status tilebind_choice_get(const tilebind_choice* choice, int* index);
 tilebind_status tilebind_choice_device(const tilebind_choice* choice, tilebind_device** device);
 void tilebind_choice_free(tilebind_choice* choice);
 
+/* What a request leaves open comes from the site's file and TILEBIND_OPTIONS. A setter that fails changes nothing. */
 tilebind_status tilebind_request_create(tilebind_request** request);
 /* As on the command line, without dashes: ("per", "card"), ("smt", "true"). */
 tilebind_status tilebind_request_set(tilebind_request* request, const char* option, const char* value);
+/* Any number of options, as in TILEBIND_OPTIONS: "--per card --no-smt" or "per=card,no-smt". */
+tilebind_status tilebind_request_parse(tilebind_request* request, const char* options);
 void tilebind_request_free(tilebind_request* request);
 
 /* A NULL request is the default one. */

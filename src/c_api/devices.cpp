@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "c_api/request.hpp"
 #include "c_api/status.hpp"
 #include "tilebind/tilebind.hpp"
 
@@ -65,7 +66,7 @@ namespace {
 
 tilebind_view* new_view(const char* source, bool live) {
     const auto environment = Environment::current();
-    const auto node = load_node(optional_text(source), environment);
+    const auto node = load_node(node_source(source, environment), environment);
     const auto predicted = view(node, environment);
     require_parsed(predicted);
     return new tilebind_view{
@@ -80,6 +81,11 @@ tilebind_status tilebind_view_predict(const char* node, tilebind_view** view) {
 
 tilebind_status tilebind_view_live(const char* node, tilebind_view** view) {
     return produce(view, [&] { return new_view(node, true); });
+}
+
+int tilebind_view_scaling(const tilebind_view* view) {
+    if (view == nullptr) return -1;
+    return view->scene->view.hierarchy == Hierarchy::composite ? TILEBIND_IMPLICIT_SCALING : TILEBIND_EXPLICIT_SCALING;
 }
 
 tilebind_status tilebind_get_devices(const tilebind_view* view, unsigned mask, tilebind_list** devices) {

@@ -1,3 +1,4 @@
+#include "c_api/request.hpp"
 #include "c_api/status.hpp"
 #include "node/device_names.hpp"
 #include "tilebind/launch.hpp"
@@ -5,10 +6,6 @@
 
 using namespace tilebind;
 using namespace tilebind::c_api;
-
-struct tilebind_request {
-    Request request;
-};
 
 struct tilebind_share {
     explicit tilebind_share(const Share& share)
@@ -33,26 +30,15 @@ struct tilebind_plan {
     std::vector<std::string> notes;
 };
 
-tilebind_status tilebind_request_create(tilebind_request** request) {
-    return produce(request, [] { return new tilebind_request; });
-}
-
-tilebind_status tilebind_request_set(tilebind_request* request, const char* option, const char* value) {
-    return perform([&] {
-        auto changed = required(request, "request").request;
-        set_option(changed, required_text(option, "option"), required_text(value, "value"));
-        request->request = std::move(changed);
-    });
-}
-
 tilebind_status tilebind_plan_create(const char* node, const tilebind_request* request, int ranks,
                                      tilebind_plan** plan) {
     return produce(plan, [&] {
-        auto wanted = request != nullptr ? request->request : Request{};
-        wanted.ranks = ranks;
         const auto environment = Environment::current();
-        const auto made = tilebind::plan(within_this_job(load_node(optional_text(node), environment), environment),
-                                         environment, wanted);
+        auto wanted = settings_of(request, environment).request();
+        wanted.ranks = ranks;
+        const auto source = node_source(node, environment, request);
+        const auto made =
+            tilebind::plan(within_this_job(load_node(source, environment), environment), environment, wanted);
         return new tilebind_plan{std::vector<tilebind_share>(made.ranks.begin(), made.ranks.end()), made.notes};
     });
 }
@@ -61,8 +47,11 @@ tilebind_status tilebind_bind(const char* node, const tilebind_request* request,
                               tilebind_plan** plan) {
     return produce(plan, [&] {
         const auto given = [](int number) { return number == -1 ? std::nullopt : std::optional(number); };
-        const auto bound = tilebind::bind(request != nullptr ? request->request : Request{},
-                                          {given(rank), given(ranks)}, optional_text(node));
+        const auto environment = Environment::current();
+        const auto settings = settings_of(request, environment);
+        auto bound =
+            tilebind::bind(settings.request(), {given(rank), given(ranks)}, node_source(node, environment, request));
+        if (settings.quiet()) bound.notes.clear();
         return new tilebind_plan{{tilebind_share(bound.share)}, bound.notes};
     });
 }
@@ -90,5 +79,4 @@ const char* tilebind_share_variable(const tilebind_share* share, int index) {
     return share != nullptr ? text_at(share->variables, index) : nullptr;
 }
 
-void tilebind_request_free(tilebind_request* request) { delete request; }
 void tilebind_plan_free(tilebind_plan* plan) { delete plan; }
