@@ -10,12 +10,21 @@ if(TARGET tilebind_sycl)
   install(TARGETS tilebind_sycl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# As source, since a compiled Fortran module serves one compiler.
+install(FILES fortran/tilebind.f90 TYPE INCLUDE)
+file(RELATIVE_PATH prefix_from_modules ${CMAKE_INSTALL_FULL_DATADIR}/modulefiles/tilebind ${CMAKE_INSTALL_PREFIX})
+configure_file(packaging/modulefile.in modulefile @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/modulefile RENAME ${PROJECT_VERSION}
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/modulefiles/tilebind)
 install(FILES LICENSE README.md TYPE DOC)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebind)
-install(EXPORT tilebind NAMESPACE tilebind:: FILE tilebindConfig.cmake DESTINATION ${package_dir})
+install(EXPORT tilebind NAMESPACE tilebind:: FILE tilebindTargets.cmake DESTINATION ${package_dir})
+configure_package_config_file(cmake/tilebindConfig.cmake.in tilebindConfig.cmake INSTALL_DESTINATION ${package_dir}
+                              PATH_VARS CMAKE_INSTALL_INCLUDEDIR NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(tilebindConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/tilebindConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/tilebindConfig.cmake ${PROJECT_BINARY_DIR}/tilebindConfigVersion.cmake
+        DESTINATION ${package_dir})
 
 file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tilebind.pc.in tilebind.pc @ONLY)
@@ -32,6 +41,9 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 set(CPACK_GENERATOR TGZ)
+if(TILEBIND_PORTABLE)
+  set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+endif()
 set(CPACK_PACKAGE_CONTACT "The tilebind maintainers")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libhwloc15 (>= 2.9), libstdc++6")

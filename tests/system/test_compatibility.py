@@ -1,0 +1,109 @@
+"""Programs and binaries of one release, on the next."""
+
+import re
+import shutil
+
+import pytest
+from installs import install, libdir, pkg_config, tool_folder
+from support import ROOT, copy_of_checkout, execute
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("compatibility")]
+PREVIOUS = tool_folder("TILEBIND_TEST_PREVIOUS")
+needs_previous = pytest.mark.skipif(not PREVIOUS, reason="needs release 0.1, which ./dev test --slow builds")
+# It fills, copies and reads the structs that have grown since, and catches the library's exception.
+PLANS = """
+#include <iostream>
+#include <tilebind/tilebind.hpp>
+int main() {
+    tilebind::Request request;
+    request.ranks = 6;
+    request.per = tilebind::Per::card;
+    request.nic = true;
+    const auto share = tilebind::plan(tilebind::load_node("aurora", {}), {}, request).ranks.at(4);
+    try {
+        tilebind::load_node("pvc:0x0", {});
+    } catch (const tilebind::Error&) {
+        std::cout << share.devices.at(0).name() << ' ' << share.cpus.list() << '\\n';
+    }
+}
+"""
+PROJECT = """
+cmake_minimum_required(VERSION 3.25)
+project(old C CXX)
+find_package(tilebind 0.1 REQUIRED)
+link_libraries(tilebind::tilebind)
+add_executable(plans plans.cpp)
+add_executable(list_devices list_devices.c)
+"""
+
+
+def build_old_programs(prefix, folder, way):
+    folder.mkdir()
+    (folder / "plans.cpp").write_text(PLANS)
+    shutil.copy(PREVIOUS / "source/examples/list_devices.c", folder)
+    if way == "cmake":
+        (folder / "CMakeLists.txt").write_text(PROJECT)
+        execute("cmake", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", ".", cwd=folder)
+        execute("cmake", "--build", ".", cwd=folder)
+        return
+    plain = [f"-I{prefix}/include", f"-L{libdir(prefix)}", "-ltilebind"]
+    flags = pkg_config(prefix, "--cflags", "--libs") if way == "pkg-config" else plain
+    execute("c++", "-std=c++20", "plans.cpp", *flags, "-o", "plans", cwd=folder)
+    execute("cc", "list_devices.c", *flags, "-o", "list_devices", cwd=folder)
+
+
+def assert_old_programs_run(prefix, folder):
+    env = {"LD_LIBRARY_PATH": libdir(prefix)}
+    assert execute(folder / "plans", env=env).stdout == "gpu4 70-86\n"
+    assert (
+        "gpu3 is cuda:gpu:3\nrank 0: [gpu3] on CPUs 0-7\n"
+        in execute(folder / "list_devices", "polaris", env=env).stdout
+    )
+
+
+@needs_previous
+@pytest.mark.parametrize("way", ["cmake", "pkg-config", "-l"])
+def test_programs_of_0_1_build_unchanged(way, tmp_path):
+    prefix = install(tmp_path / "prefix")
+    build_old_programs(prefix, tmp_path / "old", way)
+    assert_old_programs_run(prefix, tmp_path / "old")
+
+
+@needs_previous
+def test_binaries_of_0_1_survive_an_upgrade_in_place(tmp_path):
+    prefix = shutil.copytree(PREVIOUS / "prefix", tmp_path / "prefix", symlinks=True)
+    build_old_programs(prefix, tmp_path / "old", "-l")
+    install(prefix)
+    assert "0.1" not in execute(prefix / "bin/tilebind", "--version").stdout
+    assert_old_programs_run(prefix, tmp_path / "old")
+    build_old_programs(prefix, tmp_path / "new", "cmake")
+    assert_old_programs_run(prefix, tmp_path / "new")
+    assert "libtilebind.so.0" not in execute("objdump", "-p", tmp_path / "new/plans").stdout
+
+
+@needs_previous
+def test_the_c_tests_of_0_1_pass(tmp_path):
+    prefix = install(tmp_path / "prefix")
+    source = PREVIOUS / "source/tests/cpp/c_api_test.c"
+    execute("cc", source, *pkg_config(prefix, "--cflags", "--libs"), cwd=tmp_path)
+    execute(tmp_path / "a.out", env={"LD_LIBRARY_PATH": libdir(prefix)})
+
+
+def test_a_c_program_runs_on_the_next_build(tmp_path):
+    prefix = install(tmp_path / "prefix")
+    execute("cc", ROOT / "tests/cpp/c_api_test.c", *pkg_config(prefix, "--cflags", "--libs"), cwd=tmp_path)
+    assert "tilebind_cxx" not in execute("objdump", "-p", tmp_path / "a.out").stdout
+
+    # The next release moves every member of two C++ structs.
+    source = copy_of_checkout(tmp_path / "next")
+    for name, old, new in [
+        ("CMakeLists.txt", r"tilebind VERSION [\d.]+", "tilebind VERSION 0.99.0"),
+        ("include/tilebind/plan.hpp", r"struct (Request|Share) {", r"\g<0> std::string added = {};"),
+    ]:
+        text, changes = re.subn(old, new, (source / name).read_text())
+        assert changes and (source / name).write_text(text)
+    execute("cmake", "-GNinja", "-Bbuild", "-DCMAKE_BUILD_TYPE=None", "-DTILEBIND_SYCL=OFF", cwd=source)
+    execute("cmake", "--build", "build", "--target", "libtilebind.so.1", cwd=source, timeout=900)
+    assert (source / "build/libtilebind_cxx.so.0.99").exists()
+    shutil.rmtree(prefix)
+    execute(tmp_path / "a.out", env={"LD_LIBRARY_PATH": source / "build"})
