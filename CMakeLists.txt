@@ -3,6 +3,8 @@ project(tilebind VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Binds each rank to its GPU tile, with the nearest cores, memory and NIC")
 
 option(TILEBIND_SYCL "Build the module that asks the SYCL runtime, if DPC++ is found" ON)
+option(TILEBIND_SPANK "Build the Slurm plugin, if Slurm's header is found" ON)
+option(TILEBIND_PORTABLE "Link everything but glibc in, as ./dev tarball and ./dev wheel do" OFF)
 option(TILEBIND_TESTS "Build the tests, examples and benchmarks" OFF)
 option(TILEBIND_FUZZ "Build the fuzzers (needs Clang)" OFF)
 option(TILEBIND_WERROR "Treat warnings as errors" OFF)
@@ -18,6 +20,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+if(TILEBIND_PORTABLE)
+  include(Portable)
+endif()
 include(GNUInstallDirs)
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${TILEBIND_WERROR}>:-Werror>)

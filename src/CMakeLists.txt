@@ -16,6 +16,11 @@ target_compile_definitions(tilebind_internal INTERFACE TILEBIND_VERSION="${PROJE
                                                        TILEBIND_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 target_link_libraries(tilebind_internal INTERFACE PkgConfig::HWLOC fmt::fmt-header-only nlohmann_json::nlohmann_json
                                                   Threads::Threads ${CMAKE_DL_LIBS})
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(gettid unistd.h TILEBIND_HAS_GETTID)
+if(NOT TILEBIND_HAS_GETTID)
+  target_compile_options(tilebind_internal INTERFACE "SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/base/old_glibc.h")
+endif()
 
 # Each layer is compiled as one unit, since its files share headers that take longer to read than they do.
 function(tilebind_layers target)
