@@ -3,7 +3,7 @@
  * A function that returns tilebind_status writes its last parameter only on TILEBIND_OK.
  * A handle that comes back through a T** is the caller's, and goes to its _free function, which also takes NULL.
  * Handles may be freed in any order. A `const` pointer that comes back is borrowed from the handle it was asked of.
- * Threads may share any handle but a request that is being set.
+ * Threads may share any handle but a request or process that is being set.
  */
 #ifndef TILEBIND_H
 #define TILEBIND_H
@@ -46,6 +46,8 @@ typedef struct tilebind_list tilebind_list;
 typedef struct tilebind_info tilebind_info;
 typedef struct tilebind_choice tilebind_choice;
 typedef struct tilebind_request tilebind_request;
+typedef struct tilebind_node tilebind_node;
+typedef struct tilebind_process tilebind_process;
 typedef struct tilebind_plan tilebind_plan;
 typedef struct tilebind_share tilebind_share;
 
@@ -117,6 +119,8 @@ tilebind_status tilebind_request_create(tilebind_request** request);
 tilebind_status tilebind_request_set(tilebind_request* request, const char* option, const char* value);
 /* Any number of options, as in TILEBIND_OPTIONS: "--per card --no-smt" or "per=card,no-smt". */
 tilebind_status tilebind_request_parse(tilebind_request* request, const char* options);
+/* Likewise, but as a site's defaults, which TILEBIND_OPTIONS and the calls above go before. Errors name `source`. */
+tilebind_status tilebind_request_parse_defaults(tilebind_request* request, const char* options, const char* source);
 void tilebind_request_free(tilebind_request* request);
 
 /* A NULL request is the default one. */
@@ -131,6 +135,25 @@ const tilebind_share* tilebind_plan_share(const tilebind_plan* plan, int index);
 const char* tilebind_plan_note(const tilebind_plan* plan, int index);
 void tilebind_plan_free(tilebind_plan* plan);
 
+/* For launchers and plugins: the share of a process that is described, in place of the caller's. */
+tilebind_status tilebind_node_load(const char* source, tilebind_node** node);
+void tilebind_node_free(tilebind_node* node);
+/* Copies `environment`, a NULL-terminated array of "NAME=value"; NULL is the caller's. */
+tilebind_status tilebind_process_create(const char* const* environment, tilebind_process** process);
+/* On its node. With -1, or without this call, the launcher's variables in its environment tell. */
+tilebind_status tilebind_process_set_rank(tilebind_process* process, int rank, int ranks);
+/* The CPUs that all ranks on the node divide, such as "0-7"; its masks then count as theirs too. Without this call the
+ * process is taken to be the caller, between fork and exec: it has the caller's CPUs and launcher, and waits to meet
+ * the node's other ranks where `tilebind run` would. */
+tilebind_status tilebind_process_set_cpus(tilebind_process* process, const char* cpus);
+void tilebind_process_free(tilebind_process* process);
+/* Gives a plan that holds the process's share alone, and changes no process. The defaults, also for a NULL node, are
+ * those of the process's environment. */
+tilebind_status tilebind_assign(const tilebind_node* node, const tilebind_process* process,
+                                const tilebind_request* request, tilebind_plan** plan);
+/* Binds the calling process's CPUs and memory. Its variables are the caller's to set and remove. */
+tilebind_status tilebind_share_apply(const tilebind_share* share);
+
 int tilebind_share_rank(const tilebind_share* share);
 /* Comma-separated lists; empty where the share has none. */
 const char* tilebind_share_devices(const tilebind_share* share);
@@ -139,6 +162,10 @@ const char* tilebind_share_memory(const tilebind_share* share);
 const char* tilebind_share_nic(const tilebind_share* share);
 /* "NAME=value"; NULL past the last. */
 const char* tilebind_share_variable(const tilebind_share* share, int index);
+/* The name of one that must be removed; NULL past the last. */
+const char* tilebind_share_unset_variable(const tilebind_share* share, int index);
+/* "first-touch", or what --mem took. */
+const char* tilebind_share_memory_policy(const tilebind_share* share);
 
 #ifdef __cplusplus
 }

@@ -52,7 +52,9 @@ set_target_properties(tilebind_cxx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSI
 
 # The C library never changes its soname. The name without a number belongs to the linker script below.
 tilebind_library(tilebind ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
-tilebind_layers(tilebind c_api)
+add_library(tilebind_c_api OBJECT)
+tilebind_layers(tilebind_c_api c_api)
+target_link_libraries(tilebind PRIVATE tilebind_c_api)
 set_target_properties(tilebind PROPERTIES SUFFIX .so.1)
 
 # -ltilebind serves both languages, and a program that calls no C++ function does not come to need that library.

@@ -23,8 +23,10 @@ struct Setting {
 /// one, both where it names the same option and where the two cannot go together.
 class Settings {
   public:
-    /// Reads the site's file. Throws for a bad key or value, naming its source.
-    explicit Settings(const Environment& environment, const std::vector<Setting>& typed = {});
+    /// Reads the site's file. Throws for a bad key or value, naming its source. `site` is more of the site's
+    /// defaults, from `parse_options`, which count as if they followed its file.
+    explicit Settings(const Environment& environment, const std::vector<Setting>& typed = {},
+                      const std::vector<Setting>& site = {});
 
     [[nodiscard]] const Request& request() const { return request_; }
     [[nodiscard]] bool quiet() const { return value_of("quiet") == "true"; }

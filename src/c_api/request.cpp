@@ -6,12 +6,17 @@
 using namespace tilebind;
 using namespace tilebind::c_api;
 
-Settings c_api::settings_of(const tilebind_request* request, const Environment& environment) {
-    return request != nullptr ? Settings(environment, request->typed) : Settings(environment);
+std::string c_api::node_source(const char* given, const Settings& settings) {
+    return optional_text(given).empty() ? settings.node_source() : given;
 }
 
-std::string c_api::node_source(const char* given, const Environment& environment, const tilebind_request* request) {
-    return optional_text(given).empty() ? settings_of(request, environment).node_source() : given;
+std::string c_api::node_source(const char* given, const Environment& environment) {
+    return optional_text(given).empty() ? Settings(environment).node_source() : given;
+}
+
+RankOverride c_api::given_rank(int rank, int ranks) {
+    const auto given = [](int number) { return number == -1 ? std::nullopt : std::optional(number); };
+    return {given(rank), given(ranks)};
 }
 
 tilebind_status tilebind_request_create(tilebind_request** request) {
@@ -31,6 +36,15 @@ tilebind_status tilebind_request_parse(tilebind_request* request, const char* op
         auto& typed = required(request, "request").typed;
         const auto parsed = parse_options(required_text(options, "text of options"));
         typed.insert(typed.end(), parsed.begin(), parsed.end());
+    });
+}
+
+tilebind_status tilebind_request_parse_defaults(tilebind_request* request, const char* options, const char* source) {
+    return perform([&] {
+        auto& site = required(request, "request").site;
+        const auto parsed =
+            parse_options(required_text(options, "text of options"), std::string(required_text(source, "source")));
+        site.insert(site.end(), parsed.begin(), parsed.end());
     });
 }
 

@@ -73,8 +73,10 @@ bool mentions(std::string_view message, const std::string& flag) {
 
 }  // namespace
 
-Settings::Settings(const Environment& environment, const std::vector<Setting>& typed) {
+Settings::Settings(const Environment& environment, const std::vector<Setting>& typed,
+                   const std::vector<Setting>& site) {
     add_source(site_settings(environment));
+    add_source(site);
     if (const std::string node(environment.get("TILEBIND_NODE").value_or("")); !node.empty())
         add_source({{"node", node, "TILEBIND_NODE"}});
     add_source(parse_options(environment.get("TILEBIND_OPTIONS").value_or(""), "TILEBIND_OPTIONS"));

@@ -112,12 +112,71 @@ static void plans_and_binding(void) {
     tilebind_request_free(request);
 }
 
+static int has_variable(const tilebind_share* share, const char* entry) {
+    for (int at = 0; tilebind_share_variable(share, at) != NULL; ++at)
+        if (same(tilebind_share_variable(share, at), entry)) return 1;
+    return 0;
+}
+
+static void other_processes(void) {
+    const char* const environment[] = {"MPI_LOCALRANKID=1", "MPI_LOCALNRANKS=2", "CUDA_VISIBLE_DEVICES=2,3",
+                                       "TILEBIND_OPTIONS=--cores-per-rank 2", NULL};
+    tilebind_node* node = NULL;
+    tilebind_process* process = NULL;
+    tilebind_request* request = NULL;
+    tilebind_plan* plan = NULL;
+    CHECK(tilebind_node_load("polaris", &node) == TILEBIND_OK && tilebind_request_create(&request) == TILEBIND_OK);
+    CHECK(tilebind_request_parse_defaults(request, "cores-per-rank=1,mem=local", "ours") == TILEBIND_OK);
+    CHECK(tilebind_request_parse_defaults(request, "smt,mme=local", "ours") == TILEBIND_BAD_INPUT);
+    CHECK(strstr(tilebind_last_error(), "ours: ") != NULL);
+    CHECK(tilebind_process_create(environment, &process) == TILEBIND_OK);
+    CHECK(tilebind_process_set_cpus(process, "4-11") == TILEBIND_OK);
+    CHECK(tilebind_process_set_cpus(process, "four") == TILEBIND_BAD_INPUT);
+
+    CHECK(tilebind_assign(node, process, request, &plan) == TILEBIND_OK && tilebind_plan_size(plan) == 1);
+    const tilebind_share* share = tilebind_plan_share(plan, 0);
+    CHECK(tilebind_share_rank(share) == 1 && same(tilebind_share_devices(share), "gpu2"));
+    CHECK(same(tilebind_share_cpus(share), "8-9") && same(tilebind_share_memory_policy(share), "local"));
+    CHECK(has_variable(share, "CUDA_VISIBLE_DEVICES=2") && getenv("CUDA_VISIBLE_DEVICES") == NULL);
+    tilebind_plan_free(plan);
+
+    CHECK(tilebind_process_set_rank(process, 0, -1) == TILEBIND_OK);
+    CHECK(tilebind_assign(node, process, NULL, &plan) == TILEBIND_OK);
+    CHECK(same(tilebind_share_cpus(tilebind_plan_share(plan, 0)), "4-5"));
+    tilebind_plan_free(plan);
+    CHECK(tilebind_process_set_cpus(process, "500") == TILEBIND_OK);
+    CHECK(tilebind_assign(node, process, NULL, &plan) == TILEBIND_BAD_INPUT);
+    tilebind_process_free(process);
+    tilebind_request_free(request);
+    tilebind_node_free(node);
+}
+
+static void applying_sets_no_variable(void) {
+    const char* const environment[] = {"TILEBIND_OPTIONS=node=pvc:1x2,cores-per-rank=1", NULL};
+    tilebind_process* process = NULL;
+    tilebind_plan* plan = NULL;
+    cpu_set_t before;
+    cpu_set_t after;
+    CHECK(tilebind_process_create(environment, &process) == TILEBIND_OK);
+    CHECK(sched_getaffinity(0, sizeof(before), &before) == 0);
+    CHECK(tilebind_assign(NULL, process, NULL, &plan) == TILEBIND_OK);
+    CHECK(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
+    CHECK(tilebind_share_apply(tilebind_plan_share(plan, 0)) == TILEBIND_OK);
+    CHECK(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_COUNT(&after) == 1);
+    CHECK(has_variable(tilebind_plan_share(plan, 0), "TILEBIND_DEVICE=gpu0.0") && getenv("TILEBIND_BOUND") == NULL);
+    CHECK(sched_setaffinity(0, sizeof(before), &before) == 0);
+    tilebind_plan_free(plan);
+    tilebind_process_free(process);
+}
+
 static void null_pointers(void) {
     tilebind_view* view = NULL;
     tilebind_list* list = NULL;
     CHECK(tilebind_view_predict("aurora", NULL) == TILEBIND_BAD_INPUT);
     CHECK(tilebind_view_predict("/no/such/file", &view) == TILEBIND_BAD_INPUT && view == NULL);
     CHECK(tilebind_get_devices(NULL, TILEBIND_GPU, &list) == TILEBIND_BAD_INPUT);
+    CHECK(tilebind_share_apply(NULL) == TILEBIND_BAD_INPUT &&
+          tilebind_process_set_rank(NULL, 0, 1) == TILEBIND_BAD_INPUT);
     CHECK(tilebind_device_position(NULL, TILEBIND_GPU) == -1 && tilebind_device_relative_id(NULL) == -1);
     CHECK(tilebind_device_name(NULL) == NULL && tilebind_info_text(NULL, NULL) == NULL);
 }
@@ -125,6 +184,8 @@ static void null_pointers(void) {
 int main(void) {
     lists_and_composites();
     choices();
+    other_processes();
+    applying_sets_no_variable();
     plans_and_binding();
     null_pointers();
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

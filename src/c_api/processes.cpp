@@ -1,0 +1,81 @@
+// Planning for a process that is described, as a launcher or a plugin does for the tasks that it starts.
+#include "c_api/plans.hpp"
+#include "c_api/request.hpp"
+#include "c_api/status.hpp"
+#include "tilebind/probe.hpp"
+
+using namespace tilebind;
+using namespace tilebind::c_api;
+
+struct tilebind_node {
+    Node node;
+};
+
+struct tilebind_process {
+    Environment environment;
+    RankOverride rank = {};
+    std::optional<CpuSet> cpus = {};
+};
+
+namespace {
+
+Assignment assign_to(const tilebind_process& process, Node node, const Request& request) {
+    const auto& environment = process.environment;
+    if (!process.cpus) return assign(std::move(node), environment, request, this_job(environment, process.rank));
+    if (!node.allowed_cpus.intersects(*process.cpus))
+        refuse("the process has CPUs {}, and the node allows {}; give some of those", process.cpus->list(),
+               node.allowed_cpus.list());
+    node.allowed_cpus &= *process.cpus;
+    Job job;
+    job.rank = detect_rank(environment, process.rank);
+    job.cpus = *process.cpus;
+    return assign(std::move(node), environment, request, job);
+}
+
+}  // namespace
+
+tilebind_status tilebind_node_load(const char* source, tilebind_node** node) {
+    return produce(node, [&] {
+        const auto environment = Environment::current();
+        return new tilebind_node{load_node(node_source(source, environment), environment)};
+    });
+}
+
+tilebind_status tilebind_process_create(const char* const* environment, tilebind_process** process) {
+    return produce(process, [&] {
+        return new tilebind_process{environment != nullptr ? Environment(environment) : Environment::current()};
+    });
+}
+
+tilebind_status tilebind_process_set_rank(tilebind_process* process, int rank, int ranks) {
+    return perform([&] { required(process, "process").rank = given_rank(rank, ranks); });
+}
+
+tilebind_status tilebind_process_set_cpus(tilebind_process* process, const char* cpus) {
+    return perform([&] {
+        auto parsed = CpuSet::parse(required_text(cpus, "list of CPUs"), "the process's CPUs");
+        if (parsed.empty()) refuse("the process's CPUs are empty; write a list such as 0,4-7");
+        required(process, "process").cpus = std::move(parsed);
+    });
+}
+
+tilebind_status tilebind_assign(const tilebind_node* node, const tilebind_process* process,
+                                const tilebind_request* request, tilebind_plan** plan) {
+    return produce(plan, [&] {
+        const auto& environment = required(process, "process").environment;
+        return with_settings(request, environment, [&](const Settings& settings) {
+            auto assignment =
+                assign_to(*process, node != nullptr ? node->node : load_node(settings.node_source(), environment),
+                          settings.request());
+            if (settings.quiet()) assignment.notes.clear();
+            return new tilebind_plan{{tilebind_share(assignment)}, assignment.notes};
+        });
+    });
+}
+
+tilebind_status tilebind_share_apply(const tilebind_share* share) {
+    return perform([&] { apply_binding(required(share, "share").assignment); });
+}
+
+void tilebind_node_free(tilebind_node* node) { delete node; }
+void tilebind_process_free(tilebind_process* process) { delete process; }
