@@ -36,7 +36,7 @@ build_static_hwloc() {
         fetch_hwloc_source
         ./configure -q --prefix="$prefix" --localstatedir=/var --enable-static --with-pic \
             --disable-{shared,dependency-tracking,libxml2,libudev,pci,cairo,opencl,cuda,nvml,rsmi,levelzero,gl,readme} \
-            CC="${portable_cc}gcc" CFLAGS="-O2 -w -ffunction-sections -fdata-sections"
+            CC="${portable_cc}gcc" CFLAGS="-O2 -w -ffunction-sections -fdata-sections -ffile-prefix-map=$PWD=."
         make -s -j "$(nproc)" -C include install
         make -s -j "$(nproc)" -C hwloc install
         install -D -m644 -t "$prefix/lib/pkgconfig" hwloc.pc

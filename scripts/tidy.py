@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def tidy(arguments: list[str]) -> bool:
     # A layer is one unit that includes its files, so they count as headers.
-    own_files = f"--header-filter=^{re.escape(str(ROOT))}/(include|src|tests|python|examples|bench)/"
+    own_files = f"--header-filter=^{re.escape(str(ROOT))}/(include|src|tests|python|examples|bench|slurm)/"
     command = [
         "clang-tidy",
         "--quiet",

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# What the tests of an installation need: Fortran, Slurm's header, both module systems and the previous release.
+# What the tests of an installation need: Fortran, both module systems and the previous release.
 [[ $full ]] || return 0
-need_packages gfortran libslurm-dev
+need_packages gfortran
 
 # Debian cannot hold both module systems at once.
 if need_conda_environment "$tools/modules/lmod" lmod && need_conda_environment "$tools/modules/tcl" environment-modules; then

@@ -1,0 +1,59 @@
+"""The pretended cluster with the plugin loaded. Every command is a child of the rig, and a plain user's."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support import BUILD, ROOT, clean_environment
+
+AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+SERVE = """
+import json, os, subprocess, sys
+print(json.dumps(os.environ["PRETEND_SLURM"]), flush=True)
+for line in sys.stdin:
+    words, env, cwd = json.loads(line)
+    done = subprocess.run(words, env=os.environ | env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
+"""
+
+
+class Cluster:
+    def __init__(self, rig, folder):
+        self.rig, self.folder, self.root = rig, folder, Path(json.loads(rig.stdout.readline()))
+        self.tilebind = folder / "tilebind"
+
+    def plug(self, arguments="", plugin="tilebind_spank.so"):
+        """Each step reads the file anew. None takes the plugin out."""
+        line = "" if arguments is None else f"required {self.folder / plugin} {arguments}\n"
+        (self.root / "plugstack.conf").write_text(line)
+
+    def run(self, *command, env=None, status=0, timeout=60):
+        words = [str(word) for word in ("timeout", timeout, *AS_USER, *command)]
+        variables = {name: str(value) for name, value in (env or {}).items()}
+        print(json.dumps([words, variables, str(self.folder)]), file=self.rig.stdin, flush=True)
+        result = subprocess.CompletedProcess(words, *json.loads(self.rig.stdout.readline()))
+        assert status in (None, result.returncode), result
+        return result
+
+
+def can_pretend():
+    return os.geteuid() == 0 and (BUILD / "tilebind_spank.so").exists() and Path("/usr/sbin/slurmctld").exists()
+
+
+@contextlib.contextmanager
+def cluster_with_plugin():
+    # The checkout may lie where a plain user cannot read.
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name in ("tilebind", "tilebind_spank.so"):
+            shutil.copy(BUILD / name, folder)
+        shutil.chown(folder, "nobody")
+        command = [ROOT / "tests/rig/pretend-slurm", sys.executable, "-c", SERVE]
+        env = clean_environment({"PLUGSTACK": f"required {folder}/tilebind_spank.so"})
+        with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rig:
+            yield Cluster(rig, folder)
