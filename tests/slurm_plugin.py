@@ -17,7 +17,7 @@ import json, os, subprocess, sys
 print(json.dumps(os.environ["PRETEND_SLURM"]), flush=True)
 for line in sys.stdin:
     words, env, cwd = json.loads(line)
-    done = subprocess.run(words, env=os.environ | env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(words, env=os.environ | env, cwd=cwd, input="", capture_output=True, text=True)
     print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
 """
 

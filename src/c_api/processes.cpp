@@ -1,4 +1,6 @@
 // Planning for a process that is described, as a launcher or a plugin does for the tasks that it starts.
+#include <unistd.h>
+
 #include "c_api/plans.hpp"
 #include "c_api/request.hpp"
 #include "c_api/status.hpp"
@@ -21,7 +23,13 @@ namespace {
 
 Assignment assign_to(const tilebind_process& process, Node node, const Request& request) {
     const auto& environment = process.environment;
-    if (!process.cpus) return assign(std::move(node), environment, request, this_job(environment, process.rank));
+    if (!process.cpus) {
+        const auto job = this_job(environment, process.rank);
+        // A model of the very machine that the job runs on must still keep to the job's CPUs.
+        if (node.allowed_cpus.intersects(job.cpus) && node.cpus().size() == sysconf(_SC_NPROCESSORS_ONLN))
+            node.is_this_machine = true;
+        return assign(std::move(node), environment, request, job);
+    }
     if (!node.allowed_cpus.intersects(*process.cpus))
         refuse("the process has CPUs {}, and the node allows {}; give some of those", process.cpus->list(),
                node.allowed_cpus.list());
