@@ -18,7 +18,7 @@ CoreDivider::CoreDivider(const Node& node, const CpuSet& usable, const std::vect
             for (const int core : usable_cores(memory.cpus)) numa_of_core_[core] = memory.id;
 
     for (const auto& claim : claims) {
-        auto cores = usable_cores(claim.local);
+        auto cores = claim.sides.empty() ? usable_cores(claim.local) : in_turn(claim.sides);
         if (cores.empty()) {
             far_ = true;
             const auto nearest = by_distance(claim.local);
@@ -26,7 +26,7 @@ CoreDivider::CoreDivider(const Node& node, const CpuSet& usable, const std::vect
                 if (distance == nearest.front().first) cores.push_back(core);
         }
         auto pool = std::find_if(pools_.begin(), pools_.end(), [&](const Pool& other) { return other.cores == cores; });
-        if (pool == pools_.end()) pool = pools_.insert(pool, {std::move(cores), {}});
+        if (pool == pools_.end()) pool = pools_.insert(pool, {std::move(cores), {}, !claim.sides.empty()});
         pool->ranks.insert(pool->ranks.end(), claim.ranks.begin(), claim.ranks.end());
         ranks_ += count_of(claim.ranks);
     }
@@ -41,6 +41,27 @@ std::vector<int> CoreDivider::usable_cores(const CpuSet& cpus) const {
         if (core_of_cpu_[cpu] >= 0) cores.push_back(core_of_cpu_[cpu]);
     sort_unique(cores);
     return cores;
+}
+
+std::vector<int> CoreDivider::in_turn(const std::vector<CpuSet>& sides) const {
+    std::vector<std::pair<int, int>> turns;
+    CpuSet earlier;
+    for (const auto& side : sides) {
+        int turn = 0;
+        for (const int core : usable_cores(side - earlier)) turns.emplace_back(turn++, core);
+        earlier |= side;
+    }
+    std::sort(turns.begin(), turns.end());
+    std::vector<int> cores;
+    cores.reserve(turns.size());
+    for (const auto& [turn, core] : turns) cores.push_back(core);
+    return cores;
+}
+
+std::vector<std::pair<int, int>> CoreDivider::by_distance(const Pool& pool) const {
+    CpuSet local;
+    for (const int core : pool.cores) local |= node_.cores[core].cpus;
+    return by_distance(local);
 }
 
 /// Pairs of distance and usable core, nearest first.
@@ -72,7 +93,7 @@ CoreShares CoreDivider::as_many_as_fit() const {
         (shares ? fits : too_many) = each;
         if (shares) best = std::move(shares);
     }
-    return best ? std::move(*best) : share_cores();
+    return best ? std::move(*best) : one_each();
 }
 
 std::optional<CoreShares> CoreDivider::exactly(int each) const {
@@ -88,7 +109,7 @@ std::optional<CoreShares> CoreDivider::divide(int each, bool may_top_up) const {
         std::erase_if(free, [&](int core) { return taken[core]; });
         const int here = std::min(each, count_of(free) / count_of(pool.ranks));
         if (here < each && !may_top_up) return std::nullopt;
-        if (here > 0 && !take_within_domains(pool, free, here, shares)) {
+        if (here > 0 && (pool.in_turn || !take_within_domains(pool, free, here, shares))) {
             auto next = free.begin();
             for (const int rank : pool.ranks) {
                 shares.cores[rank].assign(next, next + here);
@@ -126,15 +147,12 @@ bool CoreDivider::take_within_domains(const Pool& pool, const std::vector<int>& 
 bool CoreDivider::top_up(int each, std::vector<bool>& taken, CoreShares& shares) const {
     shares.far = true;
     for (const auto& pool : pools_) {
-        CpuSet local;
-        for (const int core : pool.cores) local |= node_.cores[core].cpus;
-        const auto sockets = node_.sockets(local);
-        const auto nearest = by_distance(local);
+        const auto nearest = by_distance(pool);
         auto next = nearest.begin();
         for (const int rank : pool.ranks)
             for (auto& own = shares.cores[rank]; count_of(own) < each; ++next) {
                 if (next == nearest.end()) return false;
-                if (taken[next->second] || !sockets.contains(node_.cores[next->second].socket)) continue;
+                if (taken[next->second]) continue;
                 taken[next->second] = true;
                 own.push_back(next->second);
             }
@@ -142,20 +160,86 @@ bool CoreDivider::top_up(int each, std::vector<bool>& taken, CoreShares& shares)
     return true;
 }
 
-CoreShares CoreDivider::share_cores() const {
-    CoreShares shares{std::vector<std::vector<int>>(ranks_), true, far_};
-    std::vector<int> load(node_.cores.size());
-    for (const auto& pool : pools_) {
-        std::vector<int> picked;
-        for (std::size_t i = 0; i < pool.ranks.size(); ++i) {
-            picked.push_back(*std::min_element(pool.cores.begin(), pool.cores.end(),
-                                               [&](int a, int b) { return load[a] < load[b]; }));
-            ++load[picked.back()];
+// In each round a core takes one more rank, a local one first. While any hardware thread is free, none is shared.
+CoreShares CoreDivider::one_each() const {
+    CoreShares shares{std::vector<std::vector<int>>(ranks_), false, far_};
+    std::vector<int> threads(node_.cores.size());
+    for (const int core : core_of_cpu_)
+        if (core >= 0) ++threads[core];
+    const int most_threads = *std::max_element(threads.begin(), threads.end());
+    std::vector<std::vector<int>> picked(pools_.size());
+    std::vector<int> last_round(node_.cores.size(), -1);
+    for (int round = 0, left = ranks_; left > 0; ++round) {
+        const auto wants_more = [&](int pool) { return picked[pool].size() < pools_[pool].ranks.size(); };
+        const auto take = [&](int pool, int core) {
+            if (!wants_more(pool) || last_round[core] == round || (round >= threads[core] && round < most_threads))
+                return false;
+            last_round[core] = round;
+            picked[pool].push_back(core);
+            --left;
+            return true;
+        };
+        shares.shared = round > 0;
+        for (int pool = 0; pool < count_of(pools_); ++pool)
+            for (const int core : pools_[pool].cores) take(pool, core);
+        for (int pool = 0; pool < count_of(pools_); ++pool) {
+            const auto is_open = [&](int core) { return core >= 0 && last_round[core] != round; };
+            if (!wants_more(pool) || std::none_of(core_of_cpu_.begin(), core_of_cpu_.end(), is_open)) continue;
+            for (const auto& [distance, core] : by_distance(pools_[pool])) shares.far = take(pool, core) || shares.far;
         }
-        std::sort(picked.begin(), picked.end());
-        for (std::size_t i = 0; i < picked.size(); ++i) shares.cores[pool.ranks[i]] = {picked[i]};
+    }
+    for (int pool = 0; pool < count_of(pools_); ++pool) {
+        std::sort(picked[pool].begin(), picked[pool].end());
+        for (int i = 0; i < count_of(picked[pool]); ++i) shares.cores[pools_[pool].ranks[i]] = {picked[pool][i]};
     }
     return shares;
+}
+
+namespace {
+
+std::optional<CoreShares> divide_one_kind(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
+                                          std::optional<int> each) {
+    const CoreDivider divider(node, usable, claims);
+    return each ? divider.exactly(*each) : divider.as_many_as_fit();
+}
+
+/// Performance cores first, as many as every rank can have; then efficiency cores likewise.
+std::optional<CoreShares> divide_two_kinds(const Node& node, const CpuSet& fast, const CpuSet& slow,
+                                           const std::vector<CoreClaim>& claims, std::optional<int> each) {
+    std::optional<CoreShares> all;
+    int given = 0;
+    for (const auto* cpus : {&fast, &slow}) {
+        const CoreDivider divider(node, *cpus, claims);
+        std::optional shares = divider.as_many_as_fit();
+        if (shares->shared || each == given) continue;
+        if (each && count_of(shares->cores[0]) > *each - given) shares = divider.exactly(*each - given);
+        if (!shares) continue;
+        given += count_of(shares->cores[0]);
+        if (!all) all = CoreShares{std::vector<std::vector<int>>(shares->cores.size()), false, false, true};
+        all->far = all->far || shares->far;
+        for (std::size_t rank = 0; rank < all->cores.size(); ++rank)
+            all->cores[rank].insert(all->cores[rank].end(), shares->cores[rank].begin(), shares->cores[rank].end());
+    }
+    return each.value_or(given) == given ? all : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<CoreShares> divide_cores(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
+                                       std::optional<int> each) {
+    CpuSet slow;
+    for (const auto& core : node.cores)
+        if (core.kind == CoreKind::efficiency) slow |= core.cpus & usable;
+    if (slow.empty() || slow == usable) return divide_one_kind(node, usable, claims, each);
+    if (auto alike = divide_two_kinds(node, usable - slow, slow, claims, each)) return alike;
+    auto shares = divide_one_kind(node, usable, claims, each);
+    if (shares) shares->unlike = true;
+    return shares;
+}
+
+int core_count(const Node& node, const CpuSet& cpus) {
+    return static_cast<int>(std::count_if(node.cores.begin(), node.cores.end(),
+                                          [&](const Core& core) { return core.cpus.intersects(cpus); }));
 }
 
 }  // namespace tilebind

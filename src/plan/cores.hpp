@@ -11,12 +11,15 @@ namespace tilebind {
 struct CoreClaim {
     CpuSet local;
     std::vector<int> ranks;
+    std::vector<CpuSet> sides = {};  ///< If set, each rank's cores come from these parts of `local` in turn.
 };
 
 struct CoreShares {
     std::vector<std::vector<int>> cores;  ///< By rank: indices into Node::cores.
     bool shared = false;                  ///< There were too few for one each.
     bool far = false;                     ///< Some are not local to their rank's device.
+    bool of_two_kinds = false;  ///< There are performance and efficiency cores, and every rank has as many of each.
+    bool unlike = false;        ///< There are, and the ranks differ in them.
 };
 
 /// Divides the cores that have a usable CPU, equally: `each` to a rank or as many as fit.
@@ -24,24 +27,27 @@ class CoreDivider {
   public:
     CoreDivider(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims);
 
-    /// One core each, shared where it must be, if not even one fits.
+    /// If not even one local core fits, one each: a far one before a shared one.
     [[nodiscard]] CoreShares as_many_as_fit() const;
-    /// Goes beyond the local cores if it must, but not beyond their sockets. Empty if that is not enough.
+    /// Goes beyond the local cores if it must. Empty if all are not enough.
     [[nodiscard]] std::optional<CoreShares> exactly(int each) const;
 
   private:
     struct Pool {
         std::vector<int> cores;
         std::vector<int> ranks;
+        bool in_turn = false;  // `cores` are in the order in which to take them.
     };
 
     [[nodiscard]] std::vector<int> usable_cores(const CpuSet& cpus) const;
+    [[nodiscard]] std::vector<int> in_turn(const std::vector<CpuSet>& sides) const;
     [[nodiscard]] std::vector<std::pair<int, int>> by_distance(const CpuSet& local) const;
+    [[nodiscard]] std::vector<std::pair<int, int>> by_distance(const Pool& pool) const;
     [[nodiscard]] std::optional<CoreShares> divide(int each, bool top_up) const;
     [[nodiscard]] bool take_within_domains(const Pool& pool, const std::vector<int>& free, int each,
                                            CoreShares& shares) const;
     [[nodiscard]] bool top_up(int each, std::vector<bool>& taken, CoreShares& shares) const;
-    [[nodiscard]] CoreShares share_cores() const;
+    [[nodiscard]] CoreShares one_each() const;
 
     const Node& node_;
     const CpuSet& usable_;
@@ -51,5 +57,11 @@ class CoreDivider {
     int ranks_ = 0;
     bool far_ = false;
 };
+
+/// As `CoreDivider` does, `each` to a rank or else as many as fit, and alike in their kinds where that can be.
+std::optional<CoreShares> divide_cores(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
+                                       std::optional<int> each);
+/// The number of cores that have one of these CPUs.
+int core_count(const Node& node, const CpuSet& cpus);
 
 }  // namespace tilebind
