@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "node/vendors.hpp"
 #include "tilebind/names.hpp"
 #include "view/runtimes.hpp"
 
@@ -38,12 +39,6 @@ std::vector<DeviceId> listed_leaves(const Node& node, const View& inherited, std
             if (holds(granted, leaf) && !holds(leaves, leaf)) leaves.push_back(leaf);
     }
     return leaves;
-}
-
-void merge_into(Bundle& bundle, const Bundle& other) {
-    bundle.devices.insert(bundle.devices.end(), other.devices.begin(), other.devices.end());
-    bundle.leaves.insert(bundle.leaves.end(), other.leaves.begin(), other.leaves.end());
-    bundle.local |= other.local;
 }
 
 /// Grows groups from the first free bundle, each time by the one that is closest to the group so far.
@@ -124,10 +119,18 @@ void interleave(std::vector<int>& order, GroupOf group_of) {
     std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return turn[a] < turn[b]; });
 }
 
-/// The order in which bundles get one rank more than the others.
+}  // namespace
+
+void merge_into(Bundle& bundle, const Bundle& other) {
+    bundle.devices.insert(bundle.devices.end(), other.devices.begin(), other.devices.end());
+    bundle.leaves.insert(bundle.leaves.end(), other.leaves.begin(), other.leaves.end());
+    bundle.local |= other.local;
+}
+
 std::vector<int> spreading_order(const Node& node, const std::vector<Bundle>& bundles, const CpuSet& usable) {
     std::vector<int> order(bundles.size());
     std::iota(order.begin(), order.end(), 0);
+    if (order.size() == 1) return order;
     std::vector<Bitmap> sockets;
     sockets.reserve(bundles.size());
     for (const auto& bundle : bundles) sockets.push_back(node.sockets(bundle.local));
@@ -145,8 +148,6 @@ std::vector<int> spreading_order(const Node& node, const std::vector<Bundle>& bu
     std::stable_partition(order.begin(), order.end(), [&](int i) { return bundles[i].local.intersects(usable); });
     return order;
 }
-
-}  // namespace
 
 std::vector<DeviceId> requested_leaves(const Node& node, const Environment& environment, const View& inherited,
                                        const Request& request) {
@@ -176,8 +177,7 @@ std::vector<Bundle> single_bundles(const Node& node, const std::vector<DeviceId>
         }
         auto& card = bundles[of_card[leaf.card]];
         merge_into(card, single);
-        // Only Intel's driver joins parts into one device.
-        if (node.card(leaf).vendor == Vendor::intel) card.devices = {leaf.whole_card()};
+        if (facts_of(node.card(leaf).vendor).joins_parts) card.devices = {leaf.whole_card()};
     }
     return bundles;
 }
@@ -215,6 +215,16 @@ std::vector<Bundle> grouped_bundles(const Node& node, const std::vector<Bundle>&
     };
     std::sort(groups.begin(), groups.end(), [&](const Bundle& a, const Bundle& b) { return place(a) < place(b); });
     return groups;
+}
+
+std::vector<Bundle> overlapping_bundles(const std::vector<Bundle>& singles, int size, int count) {
+    std::vector<Bundle> bundles(count);
+    for (int index = 0; index < count; ++index) {
+        const int start = index * count_of(singles) / count;
+        for (int at = 0; at < count_of(singles); ++at)
+            if ((at - start + count_of(singles)) % count_of(singles) < size) merge_into(bundles[index], singles[at]);
+    }
+    return bundles;
 }
 
 std::vector<CoreClaim> claims_of(const std::vector<Bundle>& bundles, const std::vector<int>& assigned) {
