@@ -13,23 +13,41 @@ enum class Per { tile, card, slice };
 template <>
 inline constexpr auto enum_names<Per> = std::to_array<std::string_view>({"tile", "card", "slice"});
 
-enum class Order { cpu, device };
+enum class Order { cpu, device, round_robin };
 template <>
-inline constexpr auto enum_names<Order> = std::to_array<std::string_view>({"cpu", "device"});
+inline constexpr auto enum_names<Order> = std::to_array<std::string_view>({"cpu", "device", "round-robin"});
 
 /// What a rank is shown: its own devices, those of all ranks on the node, or everything that it inherited.
-enum class See { own, job, all };
+/// `by_rank` shows the job's, in such an order that a rank's own device has the rank's number.
+enum class See { own, job, all, by_rank };
 template <>
-inline constexpr auto enum_names<See> = std::to_array<std::string_view>({"own", "job", "all"});
+inline constexpr auto enum_names<See> = std::to_array<std::string_view>({"own", "job", "all", "by-rank"});
 
 /// `first_touch` names the local memory and sets no policy; `none` does not even name it.
-enum class MemoryPolicy { first_touch, local, hbm, prefer_hbm, none };
+enum class MemoryPolicy { first_touch, local, hbm, prefer_hbm, none, interleave };
 template <>
 inline constexpr auto enum_names<MemoryPolicy> = std::to_array<std::string_view>({"first-touch", "local", "hbm",
-                                                                                  "prefer-hbm", "none"});
+                                                                                  "prefer-hbm", "none", "interleave"});
+
+/// How OpenMP's threads are pinned inside a share.
+enum class Threads { none, close, spread };
+template <>
+inline constexpr auto enum_names<Threads> = std::to_array<std::string_view>({"none", "close", "spread"});
+
+/// `numbers` is for programs that parse a mask themselves.
+enum class Masks { automatic, numbers };
+template <>
+inline constexpr auto enum_names<Masks> = std::to_array<std::string_view>({"auto", "numbers"});
+
+/// Whose the devices and CPUs are that a rank arrives with: the whole job's, or its own.
+enum class GrantScope { automatic, job, rank };
+template <>
+inline constexpr auto enum_names<GrantScope> = std::to_array<std::string_view>({"auto", "job", "rank"});
 
 inline constexpr int all_gpus = -1;
 inline constexpr int rank_per_device = -1;
+inline constexpr int part_per_device = -1;
+inline constexpr double default_wait_seconds = 3;
 
 struct Request {
     int ranks = 1;              ///< On this node; or `rank_per_device`.
@@ -53,6 +71,19 @@ struct Request {
     std::optional<Hierarchy> hierarchy;    ///< Written in place of the inherited one, where it can express the request.
     bool portable = false;                 ///< Masks by number, not UUID, so that they fit every node of this kind.
     std::optional<std::string> nics = {};  ///< What was typed for `--nic`: "nearest", "all" or a list.
+    bool see_chosen = false;               ///< `see` stands also under launchers that have another default.
+    bool gpus_optional = false;            ///< `per` and `gpus_per_rank` make GPUs no requirement.
+    Masks masks = Masks::automatic;
+    bool fill = false;  ///< Leave no device or core idle.
+    Threads threads = Threads::none;
+    Bitmap cpu_only = {};                    ///< The local ranks that get no GPU.
+    std::optional<int> cpu_only_cores = {};  ///< For each of them; one unless set.
+    // Only a launch heeds the rest.
+    std::optional<int> any_part = {};  ///< Take a free one of so many parts; or `part_per_device`.
+    GrantScope grant = GrantScope::automatic;
+    double wait = default_wait_seconds;  ///< For the next rank to arrive at a meeting.
+    bool strict = false;                 ///< Fail rather than assume what the other ranks were given.
+    bool verbose = false;
 
     bool operator==(const Request&) const = default;
 };
@@ -68,6 +99,8 @@ struct RequestOption {
     std::string_view argument;  ///< Empty for a switch, whose value is "true" or "false".
     std::string_view help;
     void (*set)(Request&, std::string_view option, std::string_view value);
+    /// The value as it would be typed. Empty at the default, and null for an option that changes no share.
+    std::string (*get)(const Request&) = nullptr;
 };
 
 /// The options that every front offers.
@@ -86,6 +119,9 @@ struct Share {
     Variables env;
     std::vector<std::string> nics = {};      ///< All of its NICs; `nic` is the first.
     std::vector<std::string> defaults = {};  ///< Those of `env` that are there only because the user had not set them.
+    std::vector<std::string> unset = {};     ///< Inherited variables that would lead threads out of the share.
+    std::vector<std::string> notes =
+        {};  ///< Those of the plan's notes that concern this rank, and that it should print.
 
     [[nodiscard]] bool binds_memory() const {
         return memory_policy != MemoryPolicy::first_touch && memory_policy != MemoryPolicy::none;
@@ -99,5 +135,17 @@ struct Plan {
 
 /// Divides what the node and the environment grant. A pure function: equal arguments give every rank the same plan.
 Plan plan(const Node& node, const Environment& environment, const Request& request);
+
+/// What one rank was given before tilebind ran.
+struct Grant {
+    std::vector<DeviceId> devices;  ///< The leaves that its masks and cgroup leave it.
+    CpuSet cpus;                    ///< Those that it may use.
+    CpuSet pinned = {};             ///< Those that it would run on; empty for all of `cpus`.
+    bool own_devices = false;       ///< They were given to this rank, not to its job. That matters if it has no peer.
+};
+
+/// Plans for ranks that were given different things: one grant for each local rank, in place of `request.ranks`.
+/// No rank leaves its grant, and none loses a device that is in no other. `environment` is the job's.
+Plan plan(const Node& node, const Environment& environment, const std::vector<Grant>& grants, const Request& request);
 
 }  // namespace tilebind

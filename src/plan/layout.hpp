@@ -16,7 +16,11 @@ struct Group {
     std::vector<Bundle> singles;  ///< One for each device; without GPUs, one that has none.
     CpuSet cpus;
     CpuSet worker_cpus = {};
-    int slices = 0;  ///< Per tile, where the devices are slices.
+    int slices = 0;                      ///< Per tile, where the devices are slices.
+    std::vector<DeviceId> granted = {};  ///< The leaves that it may be shown, whatever the request.
+    Bundle own = {};                     ///< The devices of a single rank that no other has, and that stay its own.
+    bool keeps_cores = false;            ///< It is a single rank that gets all of `cpus`, near its devices or not.
+    bool cpu_only = false;
 
     [[nodiscard]] bool has_gpus() const { return !singles.front().devices.empty(); }
 };
@@ -27,6 +31,8 @@ struct Seat {
     int bundle = 0;
     CpuSet cpus = {};
     CpuSet ccl_cpus = {};
+    bool kept = false;  ///< `cpus` are those that the rank has already.
+    int threads = 0;    ///< Unless 0, in place of one for each CPU.
 };
 
 struct Layout {
@@ -34,6 +40,8 @@ struct Layout {
     std::vector<Bundle> bundles = {};
     std::vector<Seat> seats = {};  ///< In device order, and by rank once they are numbered.
     Notes notes = {};
+    int fewest_cores = 0;  ///< Of any rank that is not CPU-only; 0 where cores are shared.
+    bool far = false;      ///< Some rank has cores that are not local to its devices.
 };
 
 }  // namespace tilebind

@@ -1,8 +1,11 @@
 // The request's options, in one table for the command line, C and Python, and their checks.
+#include "plan/request.hpp"
+
+#include <charconv>
+
 #include "base/text.hpp"
 #include "node/max_series.hpp"
 #include "tilebind/limits.hpp"
-#include "tilebind/plan.hpp"
 
 namespace tilebind {
 namespace {
@@ -40,11 +43,91 @@ void set_nic(Request& request, Text option, Text value) {
 
 void set_part(Request& request, Text option, Text value) {
     const auto halves = split(value, '/');
-    if (halves.size() != 2)
-        refuse("{} cannot be {}; write I/N, as in 0/12 for the first of twelve jobs", option, shown(value));
-    const int parts = number_in(halves[1], 1, limits::ranks_per_node, fmt::format("N of {} {}", option, shown(value)));
-    request.part = number_in(halves[0], 0, parts - 1, fmt::format("I of {} {}", option, shown(value)));
-    request.parts = parts;
+    const bool any = !halves.empty() && lower(trim(halves[0])) == "any";
+    if (halves.size() > 2 || (halves.size() < 2 && !any))
+        refuse("{} cannot be {}; write I/N, as in 0/12 for the first of twelve jobs, or any, or any/N", option,
+               shown(value));
+    const int parts = halves.size() == 1 ? part_per_device
+                                         : number_in(halves[1], 1, limits::ranks_per_node,
+                                                     fmt::format("N of {} {}", option, shown(value)));
+    request.part = any ? 0 : number_in(halves[0], 0, parts - 1, fmt::format("I of {} {}", option, shown(value)));
+    request.parts = any ? 1 : parts;
+    request.any_part = any ? std::optional(parts) : std::nullopt;
+}
+
+std::string typed_part(const Request& request) {
+    if (request.any_part) return request.any_part == part_per_device ? "any" : fmt::format("any/{}", *request.any_part);
+    return request.parts > 1 ? fmt::format("{}/{}", request.part, request.parts) : "";
+}
+
+void set_see(Request& request, Text option, Text value) {
+    request.see = choice<See>(value, option);
+    request.see_chosen = true;
+}
+
+void set_cpu_only(Request& request, Text option, Text value) {
+    request.cpu_only = lower(trim(value)) == "none" ? Bitmap{} : cpu_list(option, value);
+}
+
+constexpr double longest_wait = 3600;
+
+void set_wait(Request& request, Text option, Text value) {
+    auto digits = trim(value);
+    if (digits.ends_with('s')) digits.remove_suffix(1);
+    double seconds = -1;
+    const auto* end = digits.data() + digits.size();
+    const bool whole = std::from_chars(digits.data(), end, seconds).ptr == end;
+    if (const bool in_range = seconds >= 0 && seconds <= longest_wait; !whole || !in_range)
+        refuse("{} cannot be {}; give seconds from 0 to {}, as in 10 or 0.5", option, shown(value), longest_wait);
+    request.wait = seconds;
+}
+
+template <auto member>
+void set_switch(Request& request, Text option, Text value) {
+    request.*member = switched_on(option, value);
+}
+
+template <auto member>
+void set_choice(Request& request, Text option, Text value) {
+    request.*member = choice<std::remove_reference_t<decltype(request.*member)>>(value, option);
+}
+
+std::string as_typed(bool /*on*/) { return "true"; }
+std::string as_typed(int number) { return number == all_gpus ? "all" : std::to_string(number); }
+std::string as_typed(const std::string& text) { return text; }
+std::string as_typed(const Bitmap& set) { return set.list(); }
+template <class Enum>
+requires std::is_enum_v<Enum> std::string as_typed(Enum value) { return std::string(name_of(value)); }
+template <class Value>
+std::string as_typed(const std::optional<Value>& value) {
+    return value ? as_typed(*value) : "";
+}
+
+template <auto member>
+std::string typed(const Request& request) {
+    return request.*member == Request{}.*member ? "" : as_typed(request.*member);
+}
+
+void require_no_contradiction(const Request& request) {
+    if (request.slices && (request.per != Per::slice || !divides_a_tile(*request.slices)))
+        refuse("--slices {} needs --per slice and a count of 2 or 4", *request.slices);
+    if (request.keep_cpus && (request.cpus || !request.reserve.empty() || request.cores_per_rank || request.smt))
+        refuse("--keep-cpus binds no CPU, so it cannot go with --cpus, --reserve, --cores-per-rank or --smt; drop one");
+    if (request.keep_cpus && request.ccl_workers > 0 && !request.ccl_cpus)
+        refuse("with --keep-cpus no core is known to be spare for --ccl-workers; name some with --ccl-cpus");
+    if (request.keep_cpus && (request.threads != Threads::none || request.cpu_only_cores))
+        refuse("--keep-cpus binds no CPU, so it cannot go with --threads or --cpu-only-cores; drop one");
+    if (request.fill && (request.cores_per_rank || request.gpus_per_rank))
+        refuse("--fill hands out every core and GPU, so it cannot go with {}; drop one",
+               request.cores_per_rank ? "--cores-per-rank" : "--gpus-per-rank");
+    if (request.cpu_only_cores && request.cpu_only.empty())
+        refuse("--cpu-only-cores {} needs --cpu-only LIST, the local ranks that get no GPU", *request.cpu_only_cores);
+    if (request.see == See::by_rank && (request.gpus_per_rank.value_or(1) != 1 || request.per == Per::slice))
+        refuse("--see by-rank gives each rank one device with its number, so it cannot go with {}; use --see job",
+               request.per == Per::slice ? "--per slice" : "--gpus-per-rank");
+    if (request.any_part && request.parts > 1) refuse("--part is either I/N or any; drop one");
+    if (request.any_part && request.grant == GrantScope::rank)
+        refuse("--part any divides the job's devices, and --grant rank says that they are one rank's; drop one");
 }
 
 }  // namespace
@@ -53,38 +136,74 @@ const std::vector<RequestOption>& request_options() {
     static const std::vector<RequestOption> options{
         {"per", "tile|card|slice",
          "What one device is: a tile (default; explicit scaling), a card (implicit scaling) or a compute slice",
-         [](Request& r, Text option, Text value) { r.per = choice<Per>(value, option); }},
+         [](Request& r, Text option, Text value) { r.per = choice<Per>(value, option); }, typed<&Request::per>},
         {"slices", "2|4", "Slices per tile with --per slice (default: the fewest that give each rank its own)",
-         set_slices},
+         set_slices, typed<&Request::slices>},
         {"gpus", "LIST", "Use only these devices, by any of their names",
-         [](Request& r, Text, Text value) { r.gpus = value; }},
-        {"gpus-per-rank", "K|all", "Devices for each rank, linked ones kept together", set_gpus_per_rank},
+         [](Request& r, Text, Text value) { r.gpus = value; }, typed<&Request::gpus>},
+        {"gpus-per-rank", "K|all", "Devices for each rank, linked ones kept together", set_gpus_per_rank,
+         typed<&Request::gpus_per_rank>},
         {"cpus", "LIST", "Use only these CPUs",
-         [](Request& r, Text option, Text value) { r.cpus = cpu_list(option, value); }},
+         [](Request& r, Text option, Text value) { r.cpus = cpu_list(option, value); }, typed<&Request::cpus>},
         {"reserve", "LIST", "Leave the cores of these CPUs free",
-         [](Request& r, Text option, Text value) { r.reserve = CpuSet::parse(value, option); }},
+         [](Request& r, Text option, Text value) { r.reserve = CpuSet::parse(value, option); },
+         typed<&Request::reserve>},
         {"cores-per-rank", "K", "Cores for each rank (default: as many as fit)",
-         [](Request& r, Text option, Text value) { r.cores_per_rank = number_in(value, 1, limits::cpus, option); }},
-        {"smt", "", "Use every hardware thread of a core",
-         [](Request& r, Text option, Text value) { r.smt = switched_on(option, value); }},
-        {"keep-cpus", "", "Leave the launcher's CPU binding as it is",
-         [](Request& r, Text option, Text value) { r.keep_cpus = switched_on(option, value); }},
-        {"order", "cpu|device", "Number the ranks by their CPUs (default) or their devices",
-         [](Request& r, Text option, Text value) { r.order = choice<Order>(value, option); }},
-        {"see", "own|job|all", "Show a rank its own devices (default), the job's, or all that it inherited",
-         [](Request& r, Text option, Text value) { r.see = choice<See>(value, option); }},
-        {"mem", "local|hbm|prefer-hbm|none",
-         "Memory policy (default: set none, so that first touch gives local memory)",
-         [](Request& r, Text option, Text value) { r.memory = choice<MemoryPolicy>(value, option); }},
+         [](Request& r, Text option, Text value) { r.cores_per_rank = number_in(value, 1, limits::cpus, option); },
+         typed<&Request::cores_per_rank>},
+        {"fill", "", "Leave no GPU or core idle, even if shares then differ", set_switch<&Request::fill>,
+         typed<&Request::fill>},
+        {"smt", "", "Use every hardware thread of a core", set_switch<&Request::smt>, typed<&Request::smt>},
+        {"keep-cpus", "", "Leave the launcher's CPU binding as it is", set_switch<&Request::keep_cpus>,
+         typed<&Request::keep_cpus>},
+        {"threads", "close|spread|none", "Pin OpenMP's threads inside the share (default: none)",
+         set_choice<&Request::threads>, typed<&Request::threads>},
+        {"order", "cpu|device|round-robin",
+         "Number the ranks by their CPUs (default), by their devices, or with neighbours on different devices",
+         set_choice<&Request::order>, typed<&Request::order>},
+        {"see", "own|job|all|by-rank",
+         "Show a rank its own devices (default), the job's, all that it inherited, or the job's with its own at number "
+         "LOCAL_RANK",
+         set_see, [](const Request& r) { return r.see_chosen ? as_typed(r.see) : typed<&Request::see>(r); }},
+        {"masks", "auto|numbers", "Name devices by UUID where that is known (default), or always by number",
+         set_choice<&Request::masks>, typed<&Request::masks>},
+        {"cpu-only", "LIST", "The local ranks that get no GPU", set_cpu_only, typed<&Request::cpu_only>},
+        {"cpu-only-cores", "K", "Cores for each of those (default: 1)",
+         [](Request& r, Text option, Text value) { r.cpu_only_cores = number_in(value, 1, limits::cpus, option); },
+         typed<&Request::cpu_only_cores>},
+        {"mem", "local|hbm|prefer-hbm|interleave|none",
+         "Memory policy (default: set none, so that first touch gives local memory)", set_choice<&Request::memory>,
+         typed<&Request::memory>},
         {"nic", "nearest|none|all|LIST",
-         "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic},
+         "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic,
+         [](const Request& r) { return r.nic ? as_typed(r.nics) : "none"; }},
         {"ccl-workers", "K", "Spare cores per rank for oneCCL's workers",
-         [](Request& r, Text option, Text value) { r.ccl_workers = number_in(value, 0, limits::cpus, option); }},
+         [](Request& r, Text option, Text value) { r.ccl_workers = number_in(value, 0, limits::cpus, option); },
+         typed<&Request::ccl_workers>},
         {"ccl-cpus", "LIST", "Take the workers' cores from these CPUs",
-         [](Request& r, Text option, Text value) { r.ccl_cpus = cpu_list(option, value); }},
-        {"part", "I/N", "This job is number I, from 0, of N independent jobs that share the node", set_part},
+         [](Request& r, Text option, Text value) { r.ccl_cpus = cpu_list(option, value); }, typed<&Request::ccl_cpus>},
+        {"part", "I/N|any|any/N",
+         "This job is number I, from 0, of N independent jobs that share the node; any takes a free part, or waits for "
+         "one",
+         set_part, typed_part},
+        {"grant", "job|rank|auto",
+         "Whether the GPUs and CPUs that a rank arrives with are the job's or its own (default: find out)",
+         set_choice<&Request::grant>},
+        {"wait", "SECONDS", "How long ranks that compare their grants wait for the next one (default: 3)", set_wait},
+        {"strict", "", "Fail rather than assume what the other ranks were given", set_switch<&Request::strict>},
+        {"verbose", "", "Print each rank's share on standard error as it starts", set_switch<&Request::verbose>},
     };
     return options;
+}
+
+std::vector<std::string> option_words(const Request& request) {
+    std::vector<std::string> words;
+    for (const auto& option : request_options())
+        if (auto value = option.get != nullptr ? option.get(request) : ""; !value.empty()) {
+            std::replace(value.begin(), value.end(), ' ', ',');
+            words.push_back(fmt::format("{}={}", option.name, printable(value)));
+        }
+    return words;
 }
 
 void validate(const Request& request) {
@@ -100,12 +219,12 @@ void validate(const Request& request) {
     require("--ccl-workers", request.ccl_workers, 0, limits::cpus);
     require("N of --part", request.parts, 1, limits::ranks_per_node);
     require("I of --part", request.part, 0, request.parts - 1);
-    if (request.slices && (request.per != Per::slice || !divides_a_tile(*request.slices)))
-        refuse("--slices {} needs --per slice and a count of 2 or 4", *request.slices);
-    if (request.keep_cpus && (request.cpus || !request.reserve.empty() || request.cores_per_rank || request.smt))
-        refuse("--keep-cpus binds no CPU, so it cannot go with --cpus, --reserve, --cores-per-rank or --smt; drop one");
-    if (request.keep_cpus && request.ccl_workers > 0 && !request.ccl_cpus)
-        refuse("with --keep-cpus no core is known to be spare for --ccl-workers; name some with --ccl-cpus");
+    require("--cpu-only-cores", request.cpu_only_cores.value_or(1), 1, limits::cpus);
+    if (request.any_part != part_per_device)
+        require("N of --part", request.any_part.value_or(1), 1, limits::ranks_per_node);
+    if (const bool in_range = request.wait >= 0 && request.wait <= longest_wait; !in_range)
+        refuse("--wait cannot be {}; give seconds from 0 to {}", request.wait, longest_wait);
+    require_no_contradiction(request);
 }
 
 void set_option(Request& request, std::string_view option, std::string_view value) {

@@ -27,6 +27,8 @@ inline constexpr std::array read_by_runtimes{hierarchy, ze_pci_order, ze_mask,  
 inline constexpr std::array mask_by_vendor{ze_mask, cuda_mask, rocr_mask};
 
 inline constexpr const char* assigned_devices = "TILEBIND_DEVICE";
+/// Its value in a rank that has no GPU on purpose.
+inline constexpr const char* no_device = "none";
 inline constexpr const char* assigned_indices = "TILEBIND_DEVICE_INDEX";
 inline constexpr const char* job_devices = "TILEBIND_JOB_DEVICES";
 inline constexpr const char* assigned_nic = "TILEBIND_NIC";
