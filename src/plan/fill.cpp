@@ -1,0 +1,113 @@
+#include "plan/fill.hpp"
+
+#include <limits>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace tilebind {
+namespace {
+
+/// CUDA shows a process one MIG instance and nothing beside it.
+bool stands_alone(const Node& node, const Bundle& bundle) {
+    const auto leaf = bundle.leaves.front();
+    return leaf.part >= 0 && node.card(leaf).parts[leaf.part].kind == PartKind::mig;
+}
+
+/// The group's closest idle device that can join `bundle`, or null.
+const Bundle* closest_idle(const Node& node, const Group& group, const Bundle& bundle, const std::set<DeviceId>& used,
+                           int furthest) {
+    if (bundle.devices.empty() || stands_alone(node, bundle)) return nullptr;
+    const Bundle* closest = nullptr;
+    std::pair<bool, int> least;
+    for (const auto& single : group.singles) {
+        const auto is_used = [&](DeviceId device) {
+            return device.contains(single.devices[0]) || single.devices[0].contains(device);
+        };
+        if (std::any_of(used.begin(), used.end(), is_used) || stands_alone(node, single)) continue;
+        const auto on_its_card = [&](DeviceId leaf) { return leaf.card == single.leaves[0].card; };
+        const std::pair apart(std::none_of(bundle.leaves.begin(), bundle.leaves.end(), on_its_card),
+                              node.distance(bundle.local, single.local));
+        if (apart.second > furthest || (closest != nullptr && apart >= least)) continue;
+        closest = &single;
+        least = apart;
+    }
+    return closest;
+}
+
+/// Evens out the ranks' counts as far as `idle` allows, and hands it out in blocks.
+void deal(const std::vector<int>& idle, const std::vector<int>& ranks, std::vector<std::vector<int>>& cores) {
+    std::map<int, std::size_t> more;
+    const auto is_poorer = [&](int a, int b) { return cores[a].size() + more[a] < cores[b].size() + more[b]; };
+    for (std::size_t i = 0; i < idle.size(); ++i) ++more[*std::min_element(ranks.begin(), ranks.end(), is_poorer)];
+    auto next = idle.begin();
+    for (const int rank : ranks)
+        for (std::size_t i = 0; i < more[rank]; ++i) cores[rank].push_back(*next++);
+}
+
+/// Ranks of one claim get their local cores in a row again.
+void straighten(const Node& node, const CoreClaim& claim, std::vector<std::vector<int>>& cores) {
+    std::vector<int*> places;
+    std::vector<int> local;
+    for (const int rank : claim.ranks)
+        for (int& core : cores[rank])
+            if (node.cores[core].cpus.intersects(claim.local) && node.cores[core].kind == CoreKind::performance) {
+                places.push_back(&core);
+                local.push_back(core);
+            }
+    std::sort(local.begin(), local.end());
+    for (std::size_t i = 0; i < local.size(); ++i) *places[i] = local[i];
+}
+
+}  // namespace
+
+Layout with_idle_devices(const Node& node, Layout layout) {
+    std::set<DeviceId> used;
+    std::vector<Bundle> grown;
+    for (const auto& seat : layout.seats) {
+        grown.push_back(layout.bundles[seat.bundle]);
+        used.insert(grown.back().devices.begin(), grown.back().devices.end());
+    }
+    // The ranks take turns: first at what shares their CPUs or socket, then at the rest.
+    for (const int furthest : {furthest_in_socket, std::numeric_limits<int>::max()})
+        for (bool changed = true; std::exchange(changed, false);)
+            for (std::size_t seat = 0; seat < grown.size(); ++seat) {
+                const auto* idle =
+                    closest_idle(node, layout.groups[layout.seats[seat].group], grown[seat], used, furthest);
+                if (idle == nullptr) continue;
+                merge_into(grown[seat], *idle);
+                used.insert(idle->devices.begin(), idle->devices.end());
+                changed = true;
+            }
+    for (std::size_t seat = 0; seat < grown.size(); ++seat) {
+        if (grown[seat].devices == layout.bundles[layout.seats[seat].bundle].devices) continue;
+        sort_unique(grown[seat].devices);
+        sort_unique(grown[seat].leaves);
+        layout.seats[seat].bundle = count_of(layout.bundles);
+        layout.bundles.push_back(std::move(grown[seat]));
+    }
+    return layout;
+}
+
+void add_idle_cores(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
+                    std::vector<std::vector<int>>& cores) {
+    std::vector<bool> taken(node.cores.size());
+    for (const auto& own : cores)
+        for (const int core : own) taken[core] = true;
+    std::map<std::pair<int, std::vector<int>>, std::vector<int>> idle;  // By distance and the ranks at that distance.
+    for (int core = 0; core < count_of(node.cores); ++core) {
+        if (taken[core] || !node.cores[core].cpus.intersects(usable)) continue;
+        std::map<int, std::vector<int>> ranks;
+        for (const auto& claim : claims) {
+            auto& there = ranks[node.distance(claim.local, node.cores[core].cpus)];
+            there.insert(there.end(), claim.ranks.begin(), claim.ranks.end());
+        }
+        idle[*ranks.begin()].push_back(core);
+    }
+    for (const auto& [nearest, block] : idle) deal(block, nearest.second, cores);
+    if (!idle.empty())
+        for (const auto& claim : claims) straighten(node, claim, cores);
+}
+
+}  // namespace tilebind

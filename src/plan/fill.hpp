@@ -1,0 +1,13 @@
+#pragma once
+
+#include "plan/layout.hpp"
+
+// --fill: what an ordinary plan leaves idle goes to the nearest ranks, the least loaded first.
+namespace tilebind {
+
+Layout with_idle_devices(const Node& node, Layout layout);
+/// `cores` holds each claiming rank's, by its number in `claims`.
+void add_idle_cores(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
+                    std::vector<std::vector<int>>& cores);
+
+}  // namespace tilebind
