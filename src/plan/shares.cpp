@@ -1,10 +1,14 @@
 #include "plan/shares.hpp"
 
 #include "base/text.hpp"
+#include "node/device_names.hpp"
 #include "plan/cpus.hpp"
 #include "plan/memory.hpp"
 #include "plan/network.hpp"
+#include "plan/remarks.hpp"
+#include "plan/threads.hpp"
 #include "plan/visibility.hpp"
+#include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
@@ -16,12 +20,14 @@ void give_memory(const Node& node, const Request& request, const Layout& layout,
     if (request.memory == MemoryPolicy::prefer_hbm && std::none_of(node.memories.begin(), node.memories.end(), is_fast))
         plan.notes.emplace_back(
             "this job has no high-bandwidth memory, so --mem prefer-hbm prefers ordinary local memory");
-    Bitmap memory;
+    // Interleaving over a rank's own NUMA node alone would change nothing, so it goes over those of the whole job.
+    const bool interleave = request.memory == MemoryPolicy::interleave;
+    auto memory = interleave ? nearest_memory(node, node.allowed_cpus, request.memory) : Bitmap{};
     CpuSet within_previous;
     for (auto& share : plan.ranks) {
         // Neighbouring ranks mostly lie within one NUMA node, which then needs no search.
         const auto& near = request.keep_cpus ? layout.bundles[layout.seats[share.rank].bundle].local : share.cpus;
-        if (!within_previous.contains(near)) {
+        if (!interleave && !within_previous.contains(near)) {
             memory = nearest_memory(node, near, request.memory);
             within_previous = sole_locality(node, memory);
         }
@@ -31,11 +37,12 @@ void give_memory(const Node& node, const Request& request, const Layout& layout,
 }
 
 /// oneCCL takes one list for the node and picks each local rank's entries from it.
-void export_workers(int workers, std::vector<Share>& shares) {
+/// A rank that knows only its own repeats them for all.
+void export_workers(int workers, int ranks, std::vector<Share>& shares) {
     if (workers == 0) return;
     std::vector<int> cpus;
-    for (const auto& share : shares)
-        for (const int cpu : share.ccl_cpus.members()) cpus.push_back(cpu);
+    for (int rank = 0; rank < std::max(ranks, count_of(shares)); ++rank)
+        for (const int cpu : shares[rank % count_of(shares)].ccl_cpus.members()) cpus.push_back(cpu);
     const auto list = fmt::format("{}", fmt::join(cpus, ","));
     for (auto& share : shares) {
         share.env.emplace_back("CCL_WORKER_COUNT", std::to_string(workers));
@@ -43,31 +50,48 @@ void export_workers(int workers, std::vector<Share>& shares) {
     }
 }
 
+/// Ranks with different masks must agree on whether the job has the whole node, and with it the spare NICs.
+void give_nics_alike(const Node& node, Environment environment, Request request, const Layout& layout, Plan& plan) {
+    std::vector<DeviceId> granted;
+    for (const auto& group : layout.groups) granted.insert(granted.end(), group.granted.begin(), group.granted.end());
+    sort_unique(granted);
+    for (const char* name : variable::read_by_runtimes) environment.unset(name);
+    if (const auto all = node.without_integrated(node.leaves());
+        !std::includes(granted.begin(), granted.end(), all.begin(), all.end()))
+        request.gpus = joined_names(granted);
+    give_nics(node, environment, request, plan.ranks, plan.notes);
+}
+
 }  // namespace
 
 Plan plan_of(const Node& node, const Environment& environment, const View& inherited, const Request& request,
-             Layout layout) {
+             Layout layout, Focus focus) {
     Plan plan{std::vector<Share>(layout.seats.size()), std::move(layout.notes)};
-    const auto variables = device_variables(node, environment, inherited, request, layout, plan.notes);
-    const bool set_threads = !request.keep_cpus && environment.get("OMP_NUM_THREADS").value_or("").empty();
-    constexpr std::size_t later_variables = 6;
+    auto variables = device_variables(node, environment, inherited, request, layout, focus.seat, plan.notes);
+    if (!focus.alone_as) add_remarks(node, request, layout, plan);
     for (int rank = 0; rank < count_of(plan.ranks); ++rank) {
         auto& seat = layout.seats[rank];
         auto& share = plan.ranks[rank];
         share.rank = rank;
         share.devices = layout.bundles[seat.bundle].devices;
-        share.keep_cpus = request.keep_cpus;
-        share.cpus = request.keep_cpus ? layout.groups[seat.group].cpus : std::move(seat.cpus);
+        share.keep_cpus = request.keep_cpus || seat.kept;
+        share.cpus = seat.cpus.empty() ? layout.groups[seat.group].cpus : std::move(seat.cpus);
         share.ccl_cpus = std::move(seat.ccl_cpus);
-        share.env.reserve(variables[seat.bundle].size() + later_variables);
-        share.env = variables[seat.bundle];
-        if (!set_threads) continue;
-        share.env.emplace_back("OMP_NUM_THREADS", std::to_string(share.cpus.size()));
-        share.defaults.emplace_back("OMP_NUM_THREADS");
+        share.env = std::move(variables[rank]);
+        if (request.see == See::by_rank)
+            share.env.emplace_back("LOCAL_RANK", std::to_string(focus.alone_as.value_or(rank)));
     }
     give_memory(node, request, layout, plan);
-    give_nics(node, environment, request, plan.ranks, plan.notes);
-    export_workers(workers_per_rank(request), plan.ranks);
+    if (!request.keep_cpus) give_threads(node, environment, request, layout, focus.seat, plan);
+    if (focus.alone_as) {
+        plan.ranks = {plan.ranks[focus.seat.value_or(0)]};
+        plan.ranks[0].rank = *focus.alone_as;
+    }
+    if (layout.groups.size() > 1 && !focus.alone_as)
+        give_nics_alike(node, environment, request, layout, plan);
+    else
+        give_nics(node, environment, request, plan.ranks, plan.notes);
+    export_workers(workers_per_rank(request), request.ranks, plan.ranks);
     return plan;
 }
 

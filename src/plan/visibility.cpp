@@ -1,7 +1,10 @@
 #include "plan/visibility.hpp"
 
+#include <map>
+
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "node/vendors.hpp"
 #include "tilebind/filter.hpp"
 #include "view/mask_writer.hpp"
 #include "view/runtimes.hpp"
@@ -9,11 +12,14 @@
 namespace tilebind {
 namespace {
 
+constexpr std::size_t later_variables = 8;
+
 /// Whether two tiles of one card are shown, for a card that `used` touches.
 bool shows_sibling_tiles(const Node& node, std::vector<DeviceId> shown_leaves, const std::vector<DeviceId>& used) {
     sort_unique(shown_leaves);
     return std::adjacent_find(shown_leaves.begin(), shown_leaves.end(), [&](DeviceId a, DeviceId b) {
-               return a.card == b.card && node.card(a).vendor == Vendor::intel && (holds(used, a) || holds(used, b));
+               return a.card == b.card && facts_of(node.card(a).vendor).joins_parts &&
+                      (holds(used, a) || holds(used, b));
            }) != shown_leaves.end();
 }
 
@@ -30,60 +36,201 @@ std::string indices_in(const View& seen, const Bundle& bundle) {
     return fmt::format("{}", fmt::join(indices, ","));
 }
 
-}  // namespace
-
-std::vector<Variables> device_variables(const Node& node, const Environment& environment, const View& inherited,
-                                        const Request& request, const Layout& layout, Notes& notes) {
-    const auto& bundles = layout.bundles;
-    if (!layout.groups.front().has_gpus()) return std::vector<Variables>(bundles.size());
-    std::vector<int> used;
-    for (const auto& seat : layout.seats) used.push_back(seat.bundle);
-    sort_unique(used);
+std::vector<DeviceId> job_leaves(const Layout& layout) {
+    std::vector<bool> seen(layout.bundles.size());
     std::vector<DeviceId> job;
-    for (const int bundle : used) job.insert(job.end(), bundles[bundle].leaves.begin(), bundles[bundle].leaves.end());
-    sort_unique(job);
-    const auto common = request.see == See::all ? granted_leaves(inherited) : job;
-
-    const bool per_card = request.per == Per::card;
-    const auto own_siblings = [&](int i) {
-        return bundles[i].leaves.size() > 1 && shows_sibling_tiles(node, bundles[i].leaves, job);
-    };
-    const bool siblings = request.see == See::own || per_card ? std::any_of(used.begin(), used.end(), own_siblings)
-                                                              : shows_sibling_tiles(node, common, job);
-    using Roots = MaskWriter::Roots;
-    const auto chosen = chosen_hierarchy(environment);
-    const auto preferred =
-        request.hierarchy.value_or(chosen.value_or(per_card ? Hierarchy::composite : Hierarchy::flat));
-    MaskWriter writer(node, environment, inherited,
-                      !siblings  ? Roots::any
-                      : per_card ? Roots::cards
-                                 : Roots::tiles,
-                      preferred);
-    if (request.portable) writer.avoid_uuids();
-    if (request.per == Per::slice) writer.set_slices(layout.groups.front().slices);
-    if (chosen == preferred && chosen != writer.hierarchy())
-        notes.push_back(fmt::format("{} cannot show {} as one device each, so the ranks get {}", name_of(*chosen),
-                                    per_card ? "cards" : "sibling tiles", name_of(writer.hierarchy())));
-
-    Variables common_variables;
-    View common_view;
-    if (request.see != See::own) {
-        writer.write(common, common_variables, request.see == See::job);
-        common_view = view(node, environment.with(common_variables));
+    for (const auto& seat : layout.seats) {
+        const auto& leaves = layout.bundles[seat.bundle].leaves;
+        if (!seen[seat.bundle]) job.insert(job.end(), leaves.begin(), leaves.end());
+        seen[seat.bundle] = true;
     }
-    // Tells an audit that the node's other devices are idle on purpose.
-    const auto job_names = job.size() < node.leaves().size() ? joined_names(job) : "";
-    std::vector<Variables> variables(bundles.size());
-    for (const int index : used) {
-        const auto& bundle = bundles[index];
-        auto& own = variables[index] = common_variables;
-        if (request.see == See::own) writer.write(bundle.leaves, own);
-        auto indices = request.see != See::own      ? indices_in(common_view, bundle)
+    sort_unique(job);
+    return job;
+}
+
+/// What `--see job` or `all` shows each rank of a group that may see `reach`.
+std::vector<DeviceId> shown_to_all(const Request& request, std::vector<DeviceId> reach,
+                                   const std::vector<DeviceId>& job) {
+    if (request.see == See::job)
+        std::erase_if(reach, [&](DeviceId leaf) { return !std::binary_search(job.begin(), job.end(), leaf); });
+    sort_unique(reach);
+    return reach;
+}
+
+/// Refuses unless every rank can be shown one list in which each rank's device has the rank's number.
+std::vector<DeviceId> leaves_by_rank(const Layout& layout) {
+    std::vector<DeviceId> leaves;
+    int listed = 0;
+    for (int rank = 0; rank < count_of(layout.seats); ++rank) {
+        const auto& bundle = layout.bundles[layout.seats[rank].bundle];
+        if (bundle.devices.empty()) continue;
+        if (listed++ != rank)
+            refuse(
+                "--see by-rank needs the ranks without a GPU last, and rank {} has one; reorder them, or use --see job",
+                rank);
+        if (bundle.devices.size() > 1)
+            refuse("--see by-rank needs one device a rank, and rank {} has {}; use --see job", rank,
+                   joined_names(bundle.devices));
+        if (holds(leaves, bundle.leaves[0]))
+            refuse(
+                "--see by-rank needs a device for each rank, and {} would have several; start fewer ranks, or use "
+                "--see job",
+                bundle.devices[0].name());
+        leaves.insert(leaves.end(), bundle.leaves.begin(), bundle.leaves.end());
+    }
+    for (const auto& group : layout.groups)
+        for (const auto leaf : leaves)
+            if (group.has_gpus() && !holds(group.granted, leaf))
+                refuse(
+                    "--see by-rank shows every rank the GPUs of all, and rank {} was not given {}; leave GPU binding "
+                    "to tilebind, or use --see own",
+                    group.ranks[0], leaf.name());
+    return leaves;
+}
+
+std::vector<std::optional<DeviceId>> sorted_roots(const View& seen) {
+    std::vector<std::optional<DeviceId>> roots;
+    roots.reserve(seen.devices.size());
+    for (const auto& device : seen.devices) roots.push_back(device.id);
+    std::sort(roots.begin(), roots.end());
+    return roots;
+}
+
+/// The masks of one group's ranks.
+class GroupMasks {
+  public:
+    GroupMasks(const Node& node, const Environment& environment, const View& inherited, const Request& request,
+               const Layout& layout, int index, const std::vector<DeviceId>& common, const std::vector<DeviceId>& job,
+               Notes& notes)
+        : node_(node),
+          environment_(environment),
+          request_(request),
+          granted_(granted_leaves(inherited).size()),
+          roots_(roots_for(layout, index, common, job)),
+          writer_(node, environment, inherited, roots_, preferred(layout.groups[index])) {
+        const auto& group = layout.groups[index];
+        if (request.portable) writer_.avoid_uuids();
+        if (request.masks == Masks::numbers) writer_.spell_out_numbers();
+        if (group.slices > 0) writer_.set_slices(group.slices);
+        if (group.cpu_only) return;
+        if (const auto chosen = chosen_hierarchy(environment);
+            chosen == preferred(group) && chosen != writer_.hierarchy())
+            notes.push_back(fmt::format("{} cannot show {} as one device each, so the ranks get {}", name_of(*chosen),
+                                        roots_ == Roots::cards ? "cards" : "sibling tiles",
+                                        name_of(writer_.hierarchy())));
+        if (request.see == See::own) return;
+        show(common, common_variables_, request.see != See::all);
+        common_view_ = view(node, environment.with(common_variables_));
+    }
+
+    /// The index comes last.
+    void write(const Bundle& bundle, Variables& own) const {
+        if (bundle.devices.empty()) {
+            writer_.write({}, own);
+            own.emplace_back(variable::assigned_devices, variable::no_device);
+            return;
+        }
+        own = common_variables_;
+        if (request_.see == See::own) show(bundle.leaves, own, true);
+        auto indices = request_.see != See::own     ? indices_in(common_view_, bundle)
                        : bundle.devices.size() == 1 ? "0"
-                                                    : indices_in(view(node, environment.with(own)), bundle);
+                                                    : indices_in(view(node_, environment_.with(own)), bundle);
         own.emplace_back(variable::assigned_devices, joined_names(bundle.devices));
         own.emplace_back(variable::assigned_indices, std::move(indices));
-        if (!job_names.empty()) own.emplace_back(variable::job_devices, job_names);
+    }
+
+  private:
+    using Roots = MaskWriter::Roots;
+
+    [[nodiscard]] bool per_card(const Group& group) const {
+        return request_.per == Per::card || group.own.devices.size() < group.own.leaves.size();
+    }
+
+    [[nodiscard]] Hierarchy preferred(const Group& group) const {
+        return request_.hierarchy.value_or(
+            chosen_hierarchy(environment_).value_or(per_card(group) ? Hierarchy::composite : Hierarchy::flat));
+    }
+
+    [[nodiscard]] Roots roots_for(const Layout& layout, int index, const std::vector<DeviceId>& common,
+                                  const std::vector<DeviceId>& job) const {
+        const bool cards = per_card(layout.groups[index]);
+        const auto own_siblings = [&](const Seat& seat) {
+            const auto& leaves = layout.bundles[seat.bundle].leaves;
+            return seat.group == index && leaves.size() > 1 && shows_sibling_tiles(node_, leaves, job);
+        };
+        const bool siblings = request_.see == See::own || cards
+                                  ? std::any_of(layout.seats.begin(), layout.seats.end(), own_siblings)
+                                  : shows_sibling_tiles(node_, common, job);
+        return !siblings ? Roots::any : cards ? Roots::cards : Roots::tiles;
+    }
+
+    /// Inherited masks that show these very devices stay as they were written, in their order.
+    void show(const std::vector<DeviceId>& leaves, Variables& variables, bool mask_all) const {
+        writer_.write(leaves, variables, mask_all);
+        if (leaves.size() != granted_ || request_.portable || request_.masks == Masks::numbers ||
+            request_.see == See::by_rank)
+            return;
+        Variables kept;
+        for (const auto& [name, value] : variables)
+            if (!is_mask(name) && name != variable::selector) kept.emplace_back(name, value);
+        const auto others = kept.size();
+        for (const char* name : variable::read_by_runtimes)
+            if (const auto value = environment_.get(name); value && (is_mask(name) || name == variable::selector))
+                kept.emplace(kept.end() - static_cast<int>(others), name, *value);
+        if (std::none_of(kept.begin(), kept.end(), [](const auto& entry) { return is_mask(entry.first); })) return;
+        const auto seen = view(node_, environment_.with(kept));
+        if (seen.findings.empty() && sorted_roots(seen) == sorted_roots(view(node_, environment_.with(variables))))
+            variables = std::move(kept);
+    }
+
+    const Node& node_;
+    const Environment& environment_;
+    const Request& request_;
+    std::size_t granted_;
+    Roots roots_;
+    MaskWriter writer_;
+    Variables common_variables_;
+    View common_view_;
+};
+
+}  // namespace
+
+bool is_mask(std::string_view name) { return name == variable::ze_mask || name.ends_with("_VISIBLE_DEVICES"); }
+
+std::vector<Variables> device_variables(const Node& node, const Environment& environment, const View& inherited,
+                                        const Request& request, const Layout& layout, std::optional<int> only,
+                                        Notes& notes) {
+    std::vector<Variables> variables(layout.seats.size());
+    if (node.working_leaves().empty() || !inherited.unresolved.empty()) return variables;
+    const auto job = job_leaves(layout);
+    const auto in_rank_order = request.see == See::by_rank ? leaves_by_rank(layout) : std::vector<DeviceId>{};
+    // Tells an audit that the node's other devices are idle on purpose.
+    const auto job_names = job.size() < node.leaves().size() ? joined_names(job) : "";
+    for (int index = 0; index < count_of(layout.groups); ++index) {
+        const auto& group = layout.groups[index];
+        if ((only && !holds(group.ranks, *only)) || (!group.has_gpus() && !group.cpu_only)) continue;
+        const auto reach = only ? granted_leaves(inherited) : group.granted;
+        const GroupMasks masks(node, environment, inherited, request, layout, index,
+                               request.see == See::by_rank ? in_rank_order : shown_to_all(request, reach, job), job,
+                               notes);
+        std::map<int, int> first_rank_of;
+        for (const int rank : only ? std::vector{*only} : group.ranks) {
+            const int bundle = layout.seats[rank].bundle;
+            const auto [first, fresh] = first_rank_of.emplace(bundle, rank);
+            auto& own = variables[rank];
+            own.reserve(variables[first->second].size() + later_variables);
+            if (!fresh) {
+                own = variables[first->second];
+                continue;
+            }
+            masks.write(layout.bundles[bundle], own);
+            if (request.see == See::by_rank && group.has_gpus() && own.back().second != std::to_string(rank))
+                refuse(
+                    "--see by-rank cannot make {} device number {}, since its runtime lists devices in an order of its "
+                    "own; use --see job and TILEBIND_DEVICE_INDEX",
+                    joined_names(layout.bundles[bundle].devices), rank);
+            if (!job_names.empty()) own.emplace_back(variable::job_devices, job_names);
+        }
     }
     return variables;
 }

@@ -6,8 +6,12 @@
 
 namespace tilebind {
 
-/// By bundle: the masks that show it as `--see` asks, and its name and index. Empty for a bundle that no rank has.
+bool is_mask(std::string_view name);
+
+/// By rank: the masks that show its devices as `--see` asks, and their names and indices. With `only`, for that rank
+/// alone, whose environment this is.
 std::vector<Variables> device_variables(const Node& node, const Environment& environment, const View& inherited,
-                                        const Request& request, const Layout& layout, Notes& notes);
+                                        const Request& request, const Layout& layout, std::optional<int> only,
+                                        Notes& notes);
 
 }  // namespace tilebind

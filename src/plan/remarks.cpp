@@ -1,0 +1,122 @@
+#include "plan/remarks.hpp"
+
+#include <map>
+
+#include "base/text.hpp"
+#include "node/device_names.hpp"
+#include "node/vendors.hpp"
+#include "plan/cpus.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+using Loads = std::map<DeviceId, int>;  // Ranks, by each leaf that the request leaves in play.
+
+Loads loads_of(const Layout& layout) {
+    Loads loads;
+    for (const auto& group : layout.groups)
+        for (const auto& single : group.singles)
+            for (const auto leaf : single.leaves) loads.emplace(leaf, 0);
+    std::vector<int> ranks(layout.bundles.size());
+    for (const auto& seat : layout.seats) ++ranks[seat.bundle];
+    for (std::size_t bundle = 0; bundle < ranks.size(); ++bundle)
+        for (const auto leaf : layout.bundles[bundle].leaves) loads[leaf] += ranks[bundle];
+    return loads;
+}
+
+void note_idle(const Node& node, const Request& request, const Layout& layout, const Loads& loads, Notes& notes) {
+    std::vector<std::string> idle;
+    const auto gpus = std::count_if(loads.begin(), loads.end(), [](const auto& entry) { return entry.second == 0; });
+    if (gpus > 0 && !request.gpus_per_rank)
+        idle.push_back(
+            fmt::format("{} of {} {}", gpus, loads.size(), loads.begin()->first.part < 0 ? "GPUs" : "devices"));
+    if (!request.cores_per_rank && !request.keep_cpus) {
+        CpuSet usable;
+        CpuSet used;
+        for (const auto& group : layout.groups) usable |= group.cpus;
+        for (const auto& seat : layout.seats) (used |= seat.cpus) |= seat.ccl_cpus;
+        const int all = core_count(node, usable);
+        if (const int cores = all - core_count(node, used); 4 * cores > all)
+            idle.push_back(fmt::format("{} of {} cores", cores, all));
+    }
+    if (idle.empty()) return;
+    const bool lone = layout.seats.size() == 1 && request.parts == 1 && gpus > 0;
+    notes.push_back(fmt::format("the plan leaves {} idle; {}{}", fmt::join(idle, " and "),
+                                request.fill            ? "start more ranks"
+                                : request.gpus_per_rank ? "--fill, in place of --gpus-per-rank, uses them"
+                                                        : "--fill uses them",
+                                lone ? ", and --part any gives each of several commands its own" : ""));
+}
+
+/// Said by a rank on the fuller device, and if possible by neither the first nor the last, which a launch of several
+/// programs most often leaves unwrapped.
+void note_uneven(const Layout& layout, const Loads& loads, Plan& plan) {
+    if (loads.empty()) return;
+    const auto [least, most] = std::minmax_element(loads.begin(), loads.end(),
+                                                   [](const auto& a, const auto& b) { return a.second < b.second; });
+    if (most->second < 2 || least->second == most->second) return;
+    std::vector<int> sharing;
+    for (int rank = 0; rank < count_of(layout.seats); ++rank)
+        if (holds(layout.bundles[layout.seats[rank].bundle].leaves, most->first)) sharing.push_back(rank);
+    plan.notes.push_back(fmt::format(
+        "the load is uneven: {} has {} ranks and {} has {}; if some ranks need no GPU, name them with --cpu-only",
+        most->first.name(), most->second, least->first.name(), least->second));
+    plan.ranks[sharing[sharing[0] == 0 ? 1 : 0]].notes.push_back(plan.notes.back());
+}
+
+void note_cards(const Node& node, const Layout& layout, const Loads& loads, Notes& notes) {
+    std::vector<DeviceId> driverless;
+    std::vector<DeviceId> remote;
+    bool fenced = false;
+    for (int index = 0; index < count_of(node.cards); ++index) {
+        const auto& card = node.cards[index];
+        if (card.access == Access::no_driver && !card.integrated) driverless.push_back({index});
+        fenced = fenced || (card.access == Access::denied && card.obstacle == Obstacle::cgroup);
+    }
+    for (const auto& [leaf, ranks] : loads)
+        if (ranks > 0 && !node.card(leaf).has_local_cpus && !holds(remote, leaf.whole_card()))
+            remote.push_back(leaf.whole_card());
+    if (!driverless.empty() && !loads.empty())
+        notes.push_back(fmt::format("no driver runs {}, so the plan uses the other GPUs; `tilebind check` tells more",
+                                    joined_names(driverless, ", ")));
+    if (!remote.empty())
+        notes.push_back(fmt::format("no CPU is local to {}, so the nearest are used", joined_names(remote, ", ")));
+    const auto open = fenced ? node.working_leaves() : std::vector<DeviceId>{};
+    if (layout.seats.size() > 1 && !open.empty() && open.front().card == open.back().card)
+        notes.emplace_back(
+            "this rank's cgroup opens one GPU only. If other ranks hold others, they are unreachable and GPU "
+            "transfers between ranks fail; with Slurm, use --gpu-bind=none and let tilebind choose");
+}
+
+}  // namespace
+
+void note_ignored_masks(const Node& node, const Environment& environment, Notes& notes) {
+    const auto is_set = [&](const char* name) { return !environment.get(name).value_or("").empty(); };
+    const auto* stray = std::find_if(variable::mask_by_vendor.begin(), variable::mask_by_vendor.end(), is_set);
+    if (stray == variable::mask_by_vendor.end()) return;
+    // A mask that the node's runtimes read is one that, left empty or nonsense, changes what they show.
+    Environment nonsense;
+    for (const char* name : variable::mask_by_vendor)
+        if (is_set(name)) nonsense.set(name, "9999");
+    if (is_set(variable::hip_mask) || visible_leaves(view(node, nonsense)) != visible_leaves(view(node, {}))) return;
+    const auto vendor = node.card(node.working_leaves().front()).vendor;
+    notes.push_back(
+        fmt::format("{}={} is ignored, since {}'s GPUs do not read it; if it was meant as the job's GPUs, set {}",
+                    *stray, shown(environment.get(*stray).value_or("")), facts_of(vendor).title,
+                    variable::mask_by_vendor.at(static_cast<std::size_t>(vendor))));
+}
+
+void add_remarks(const Node& node, const Request& request, const Layout& layout, Plan& plan) {
+    const auto loads = loads_of(layout);
+    note_cards(node, layout, loads, plan.notes);
+    if (request.per != Per::slice) note_idle(node, request, layout, loads, plan.notes);
+    if (request.per != Per::slice && request.gpus_per_rank.value_or(1) == 1) note_uneven(layout, loads, plan);
+    if (workers_per_rank(request) > 0 && request.see == See::own && !request.see_chosen && layout.seats.size() > 1 &&
+        !loads.empty())
+        plan.notes.emplace_back(
+            "each rank sees only its own GPU, and oneCCL is faster when it sees its peers; if the program can pick "
+            "TILEBIND_DEVICE_INDEX, add --see job");
+}
+
+}  // namespace tilebind

@@ -1,0 +1,90 @@
+#include "plan/threads.hpp"
+
+#include "base/text.hpp"
+
+namespace tilebind {
+namespace {
+
+constexpr const char* thread_count = "OMP_NUM_THREADS";
+constexpr const char* thread_places = "OMP_PLACES";
+/// GCC's runtime reads the first, and LLVM's and Intel's let either overrule OMP_PLACES.
+constexpr std::array vendors_places{"GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+
+/// Schedulers set the count to all that the node or the job has, which was never meant for one of several ranks.
+bool counts_whole_job(const Node& node, std::string_view value) {
+    const auto count = whole_number(trim(value));
+    return count == node.cpus().size() || count == count_of(node.cores) || count == node.allowed_cpus.size() ||
+           count == core_count(node, node.allowed_cpus);
+}
+
+/// Whether a list of places names CPUs by number, or asks to ignore the process's CPUs, and may lead out of `cpus`.
+bool leads_outside(std::string_view name, std::string_view value, const CpuSet& cpus) try {
+    auto list = lower(value);
+    if (name == "KMP_AFFINITY") {
+        const auto start = list.find("proclist=[");
+        if (list.find("norespect") != std::string::npos) return true;
+        if (start == std::string::npos) return false;
+        list = list.substr(list.find('[', start));
+        list.resize(std::min(list.size(), list.find(']')));
+    } else if (list.find_first_of("abcdefghijklmnopqrstuvwxyz") != std::string::npos) {
+        return false;  // "cores" and the like count inside the process's CPUs.
+    }
+    std::replace_if(
+        list.begin(), list.end(), [](char c) { return holds(std::string_view("{}[ "), c); }, ',');
+    return !cpus.contains(CpuSet::parse(fmt::format("{}", fmt::join(split_nonempty(list, ','), ","))));
+} catch (const Error&) {
+    return true;  // Intervals and strides count from the node's first CPU, which few shares hold.
+}
+
+/// A place for each CPU, with the threads of a core side by side.
+std::string places_of(const Node& node, const CpuSet& cpus) {
+    std::string places;
+    for (const auto& core : node.cores)
+        if (core.cpus.intersects(cpus))
+            for (const int cpu : (core.cpus & cpus).members())
+                places += fmt::format("{}{{{}}}", places.empty() ? "" : ",", cpu);
+    return places;
+}
+
+void note_once(Plan& plan, std::string note) {
+    if (!holds(plan.notes, note)) plan.notes.push_back(std::move(note));
+}
+
+}  // namespace
+
+void give_threads(const Node& node, const Environment& environment, const Request& request, const Layout& layout,
+                  std::optional<int> only, Plan& plan) {
+    const auto inherited = environment.get(thread_count).value_or("");
+    const bool set_count = inherited.empty() || counts_whole_job(node, inherited);
+    const bool pin = request.threads != Threads::none;
+    Variables places;
+    for (const char* name : {vendors_places[0], vendors_places[1], thread_places})
+        if (const auto value = environment.get(name); value && (!pin || name != thread_places))
+            places.emplace_back(name, *value);
+    for (auto& share : plan.ranks) {
+        if (only && share.rank != only) continue;
+        const auto& seat = layout.seats[share.rank];
+        if (set_count) {
+            share.env.emplace_back(thread_count, std::to_string(seat.threads > 0 ? seat.threads : share.cpus.size()));
+            share.defaults.emplace_back(thread_count);
+        } else if (leading_number(inherited, 10).value_or(0) > share.cpus.size()) {
+            note_once(
+                plan,
+                fmt::format("{}={} is more than a rank's {}, so threads will take turns; unset it to get one for each",
+                            thread_count, shown(inherited), counted(share.cpus.size(), "CPU")));
+        }
+        for (const auto& [name, value] : places) {
+            if (!pin && (seat.kept || !leads_outside(name, value, share.cpus))) continue;
+            share.unset.push_back(name);
+            note_once(plan, fmt::format("{}={} {}, so it is dropped{}", name, shown(value),
+                                        pin ? "would overrule --threads" : "could lead threads out of a rank's CPUs",
+                                        pin ? "" : "; --threads close pins them inside"));
+        }
+        if (!pin) continue;
+        share.env.emplace_back(thread_places, places_of(node, share.cpus));
+        share.env.emplace_back("OMP_PROC_BIND", name_of(request.threads));
+        share.defaults.insert(share.defaults.end(), {thread_places, "OMP_PROC_BIND"});
+    }
+}
+
+}  // namespace tilebind

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plan/layout.hpp"
+
+namespace tilebind {
+
+/// Sets OpenMP's thread count and places for each share, or for `only`, and drops inherited places that lie outside.
+void give_threads(const Node& node, const Environment& environment, const Request& request, const Layout& layout,
+                  std::optional<int> only, Plan& plan);
+
+}  // namespace tilebind
