@@ -1,10 +1,12 @@
 #include "plan/grant.hpp"
 
+#include <map>
 #include <numeric>
 
 #include "base/text.hpp"
 #include "node/max_series.hpp"
 #include "plan/parts.hpp"
+#include "plan/remarks.hpp"
 #include "plan/seating.hpp"
 #include "view/runtimes.hpp"
 
@@ -28,8 +30,16 @@ CpuSet listed_cpus(const Node& node, const CpuSet& wanted, std::string_view opti
     return wanted;
 }
 
+/// The cores on which an inherited CCL_WORKER_AFFINITY will put oneCCL's workers, which spin.
+CpuSet inherited_worker_cores(const Node& node, const Environment& environment) try {
+    const auto list = environment.get("CCL_WORKER_AFFINITY");
+    return list ? node.whole_cores(CpuSet::parse(*list)) : CpuSet{};
+} catch (const Error&) {
+    return {};  // "auto" names none.
+}
+
 /// The job's CPUs and its workers', as a group without ranks or devices.
-Group cpus_in_play(const Node& node, const Request& request, Notes& notes) {
+Group cpus_in_play(const Node& node, const Environment& environment, const Request& request, Notes& notes) {
     require_present(node, request.reserve, "--reserve");
     const auto unreserved = node.allowed_cpus - node.whole_cores(request.reserve);
     Group job{{}, {}, unreserved};
@@ -38,6 +48,9 @@ Group cpus_in_play(const Node& node, const Request& request, Notes& notes) {
         job.worker_cpus = unreserved & listed_cpus(node, *request.ccl_cpus, "--ccl-cpus", notes);
         job.cpus -= node.whole_cores(job.worker_cpus);
     }
+    if (const auto workers = inherited_worker_cores(node, environment);
+        !workers.contains(job.cpus) && request.ccl_workers == 0 && !request.ccl_cpus)
+        job.cpus -= workers;
     if (job.cpus.empty())
         refuse("no CPU of {} is left after --reserve {} and --ccl-cpus {}; reserve fewer",
                request.cpus.value_or(node.allowed_cpus).list(), shown(request.reserve.list()),
@@ -55,7 +68,10 @@ int slices_for(const View& inherited, const Request& request, int ranks, int til
 /// Gives a group the devices that the request makes of `leaves`, and keeps it to the job's part of the node.
 Group with_devices(const Node& node, const View& inherited, const Request& request, Group group,
                    const std::vector<DeviceId>& leaves, int ranks, Notes& notes) {
-    group.singles = leaves.empty() ? std::vector{Bundle{{}, {}, group.cpus}}
+    CpuSet local;
+    if (!inherited.unresolved.empty())
+        for (const auto leaf : visible_leaves(inherited)) local |= node.card(leaf).cpus;
+    group.singles = leaves.empty() ? std::vector{Bundle{{}, {}, local.empty() ? group.cpus : local}}
                                    : single_bundles(node, leaves, request.per.value_or(Per::tile));
     if (request.per == Per::slice && group.has_gpus()) {
         group.slices = slices_for(inherited, request, ranks, count_of(group.singles));
@@ -71,15 +87,38 @@ Group with_devices(const Node& node, const View& inherited, const Request& reque
     return group;
 }
 
-void note_fenced_peers(const Node& node, const std::vector<DeviceId>& leaves, Notes& notes) {
-    const auto fenced = [](const Card& card) {
-        return card.access == Access::denied && card.obstacle == Obstacle::cgroup;
-    };
-    if (!leaves.empty() && leaves.front().card == leaves.back().card &&
-        std::any_of(node.cards.begin(), node.cards.end(), fenced))
-        notes.emplace_back(
-            "this rank's cgroup opens one GPU only. If other ranks hold others, they are unreachable and GPU "
-            "transfers between ranks fail; with Slurm, use --gpu-bind=none and let tilebind choose");
+void require_listed_ranks(const Request& request, int ranks) {
+    if (request.cpu_only.last() >= ranks)
+        refuse("--cpu-only {} names local rank {}, and this node has {}; list ranks from 0 to {}",
+               request.cpu_only.list(), request.cpu_only.last(), counted(ranks, "rank"), ranks - 1);
+}
+
+/// Adds the group, with its CPU-only ranks as a group of their own.
+void add_group(Group group, const Request& request, Layout& layout) {
+    const auto is_cpu_only = [&](int rank) { return request.cpu_only.contains(rank); };
+    Group others;
+    std::copy_if(group.ranks.begin(), group.ranks.end(), std::back_inserter(others.ranks), is_cpu_only);
+    if (!others.ranks.empty()) {
+        std::erase_if(group.ranks, is_cpu_only);
+        others = {others.ranks, {Bundle{{}, {}, group.cpus}}, group.cpus, group.worker_cpus};
+        others.cpu_only = true;
+    }
+    if (!group.ranks.empty()) layout.groups.push_back(std::move(group));
+    if (!others.ranks.empty()) layout.groups.push_back(std::move(others));
+}
+
+/// The group's devices that are in one rank's grant alone. A card that the rank sees as one device stays one.
+Bundle exclusive_devices(const Node& node, const View& inherited, const Request& request, const Group& group,
+                         const std::map<DeviceId, int>& holders) {
+    std::vector<DeviceId> leaves;
+    for (const auto& single : group.singles)
+        for (const auto leaf : single.leaves)
+            if (holders.at(leaf) == 1) leaves.push_back(leaf);
+    const bool joined = inherited.hierarchy == Hierarchy::composite;
+    Bundle own;
+    for (const auto& single : single_bundles(node, leaves, request.per.value_or(joined ? Per::card : Per::tile)))
+        merge_into(own, single);
+    return own;
 }
 
 }  // namespace
@@ -88,31 +127,79 @@ std::vector<DeviceId> leaves_in_play(const Node& node, const Environment& enviro
                                      const Request& request, Notes& notes) {
     if (node.working_leaves().empty()) {
         const auto cause = why_no_device(node, view(node, {}));
-        if (request.per || request.gpus || request.gpus_per_rank)
+        if (request.gpus || ((request.per || request.gpus_per_rank) && !request.gpus_optional))
             refuse("GPUs were asked for, but {}; drop --per, --gpus and --gpus-per-rank to bind cores alone", cause);
         notes.push_back(cause + "; binding cores only");
         return {};
     }
     require_parsed(inherited);
     if (inherited.devices.empty()) refuse("{}", why_no_device(node, inherited));
+    if (!inherited.unresolved.empty() && !request.gpus && !request.gpus_per_rank) {
+        notes.push_back(fmt::format(
+            "the node does not record the MIG instance {}, so the mask stays as it is and only cores are bound",
+            shown(inherited.unresolved.front())));
+        return {};
+    }
+    if (!inherited.unresolved.empty())
+        refuse("the node does not record the MIG instance {}, so none can be chosen; drop --gpus and --gpus-per-rank",
+               shown(inherited.unresolved.front()));
     if (!inherited.devices_known) refuse("the job's GPUs cannot be known: {}", findings_in_words(inherited));
     notes.insert(notes.end(), inherited.notes.begin(), inherited.notes.end());
     for (const auto& finding : inherited.findings)
         if (finding.kind != "order_unknown") notes.push_back(finding.text());
+    note_ignored_masks(node, environment, notes);
     return requested_leaves(node, environment, inherited, request);
 }
 
 Layout common_grant(const Node& node, const Environment& environment, const View& inherited, const Request& request) {
     Layout layout;
-    auto group = cpus_in_play(node, request, layout.notes);
+    auto group = cpus_in_play(node, environment, request, layout.notes);
     const auto leaves = leaves_in_play(node, environment, inherited, request, layout.notes);
-    group = with_devices(node, inherited, request, std::move(group), leaves, request.ranks, layout.notes);
-    if (request.ranks == rank_per_device && !group.has_gpus())
+    const bool counted_by_devices = request.ranks == rank_per_device;
+    group = with_devices(node, inherited, request, std::move(group), leaves,
+                         counted_by_devices ? 0 : request.ranks - request.cpu_only.size(), layout.notes);
+    group.granted = granted_leaves(inherited);
+    if (counted_by_devices && !group.has_gpus())
         refuse("the number of ranks on this node is unknown, and there is no GPU to count; give it, as in -n 2");
-    group.ranks.resize(request.ranks == rank_per_device ? choices_of(node, group, request).size() : request.ranks);
+    group.ranks.resize(counted_by_devices ? count_of(choices_of(node, group, request)) + request.cpu_only.size()
+                                          : request.ranks);
     std::iota(group.ranks.begin(), group.ranks.end(), 0);
-    if (group.ranks.size() > 1) note_fenced_peers(node, leaves, layout.notes);
-    layout.groups.push_back(std::move(group));
+    require_listed_ranks(request, count_of(group.ranks));
+    add_group(std::move(group), request, layout);
+    return layout;
+}
+
+Layout separate_grants(const Node& node, const Environment& environment, const View& inherited,
+                       const std::vector<Grant>& grants, const Request& request) {
+    require_listed_ranks(request, count_of(grants));
+    Layout layout;
+    const auto job = cpus_in_play(node, environment, request, layout.notes);
+    std::map<DeviceId, int> holders;
+    std::vector<std::vector<int>> alike;
+    for (int rank = 0; rank < count_of(grants); ++rank) {
+        const auto& grant = grants[rank];
+        for (const auto leaf : grant.devices) ++holders[leaf];
+        auto same = std::find_if(alike.begin(), alike.end(), [&](const std::vector<int>& ranks) {
+            return grants[ranks[0]].devices == grant.devices && grants[ranks[0]].cpus == grant.cpus;
+        });
+        (same != alike.end() ? *same : alike.emplace_back()).push_back(rank);
+    }
+    for (const auto& ranks : alike) {
+        const auto& grant = grants[ranks[0]];
+        Group group{ranks, {}, job.cpus & grant.cpus, job.worker_cpus & grant.cpus};
+        if (group.cpus.empty())
+            refuse("rank {} may use CPUs {}, and the request leaves only {}; widen --cpus, or reserve fewer", ranks[0],
+                   grant.cpus.list(), job.cpus.list());
+        // Tiles are divided alike for all who share them.
+        int sharing = 0;
+        for (const auto leaf : grant.devices) sharing = std::max(sharing, holders[leaf]);
+        group = with_devices(node, inherited, request, std::move(group), grant.devices, sharing, layout.notes);
+        group.granted = grant.devices;
+        if (ranks.size() == 1 && (grants.size() > 1 || grant.own_devices) && !request.gpus_per_rank &&
+            group.slices == 0)
+            group.own = exclusive_devices(node, inherited, request, group, holders);
+        add_group(std::move(group), request, layout);
+    }
     return layout;
 }
 

@@ -1,0 +1,51 @@
+#include "plan/pins.hpp"
+
+#include <map>
+
+#include "base/text.hpp"
+
+namespace tilebind {
+
+CpuSet pin_of(const Grant& grant) {
+    return grant.pinned.intersects(grant.cpus) ? grant.pinned & grant.cpus : grant.cpus;
+}
+
+std::vector<int> settled_ranks(const Node& node, const std::vector<Grant>& grants, const Layout& layout) {
+    CpuSet pinned;
+    CpuSet pinned_twice;
+    for (const auto& grant : grants) {
+        pinned_twice |= pinned & pin_of(grant);
+        pinned |= pin_of(grant);
+    }
+    std::vector<int> settled;
+    for (const auto& group : layout.groups) {
+        const auto pin = pin_of(grants[group.ranks[0]]);
+        if (!group.own.local.intersects(pin) || pin.intersects(pinned_twice)) continue;
+        // A lone rank that may run anywhere was given no cores in particular.
+        const auto is_near = [&](const Card& card) { return card.cpus.intersects(pin); };
+        if (grants.size() > 1 || !std::all_of(node.cards.begin(), node.cards.end(), is_near))
+            settled.push_back(group.ranks[0]);
+    }
+    return settled;
+}
+
+bool loses_cores(const Node& node, const std::vector<Grant>& grants, const Layout& layout,
+                 const std::vector<int>& settled) {
+    return std::any_of(settled.begin(), settled.end(), [&](int rank) {
+        const auto& seat = layout.seats[rank];
+        return core_count(node, seat.cpus) < core_count(node, pin_of(grants[rank]) & layout.groups[seat.group].cpus);
+    });
+}
+
+bool brings_together(const std::vector<Grant>& grants, const Layout& layout) {
+    std::map<int, std::vector<int>> users;
+    for (int rank = 0; rank < count_of(grants); ++rank)
+        for (const int cpu : layout.seats[rank].cpus.members()) {
+            for (const int other : users[cpu])
+                if (!pin_of(grants[rank]).intersects(pin_of(grants[other]))) return true;
+            users[cpu].push_back(rank);
+        }
+    return false;
+}
+
+}  // namespace tilebind
