@@ -1,0 +1,48 @@
+#pragma once
+
+#include "audit/launcher_flags.hpp"
+#include "tilebind/environment.hpp"
+
+namespace tilebind {
+
+/// A program with its arguments and the flags before it. Launchers take several, with colons between them.
+struct LinePart {
+    std::vector<Flag> flags;
+    std::vector<Word> program;
+};
+
+/// A launch as one launcher would read it.
+struct LaunchLine {
+    Dialect dialect = Dialect::slurm;
+    std::vector<Word> lead;      ///< What stands before the flags: variables, `time`, the launcher's name.
+    std::vector<Word> exported;  ///< NAME=VALUE, or NAME to unset it, from the lead and from earlier lines.
+    std::vector<Flag> defaults;  ///< From those variables, and from `#SBATCH` lines.
+    std::vector<LinePart> parts;
+    std::vector<Flag> overrides;  ///< Typed beside the line.
+    bool is_typed = false;        ///< There are only those, and no line.
+    bool in_background = false;
+    std::vector<std::string> notes;
+
+    /// All flags, those that win last.
+    [[nodiscard]] std::vector<const Flag*> flags() const;
+    [[nodiscard]] const Flag* find(Meaning meaning) const;
+    [[nodiscard]] bool has(Meaning meaning) const { return find(meaning) != nullptr; }
+    /// In lower case. These throw where the value holds a `$VARIABLE`.
+    [[nodiscard]] std::optional<std::string> text(Meaning meaning) const;
+    [[nodiscard]] std::optional<int> count(Meaning meaning) const;
+};
+
+/// The ranks that start one of several programs.
+int ranks_of_part(const LinePart& part);
+/// A flag's value, or an error that names the variable in it.
+std::string written_out(const Flag& flag);
+bool is_assignment(const Word& word);
+/// A path's last part.
+std::string_view base_name(const Word& word);
+
+/// The one launch in a piece of a job script, as read by each launcher that it fits best.
+std::vector<LaunchLine> read_launch(std::string_view script, std::optional<Dialect> dialect);
+/// The same for flags without a line.
+std::vector<LaunchLine> typed_launch(const std::vector<Flag>& flags, std::optional<Dialect> dialect);
+
+}  // namespace tilebind
