@@ -1,6 +1,10 @@
 // The binding options of PALS and Slurm, as placements.
+#include "audit/binding_lists.hpp"
+
+#include <climits>
+
+#include "audit/predicted_ranks.hpp"
 #include "base/text.hpp"
-#include "tilebind/audit.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
 
@@ -14,9 +18,7 @@ struct TypedList {
 
 /// PALS separates ranks by colons. Slurm's forms, which have an underscore, use commas and repeat with "*N".
 TypedList read_typed_list(std::string_view text, std::string_view option, const std::vector<std::string_view>& forms) {
-    auto rest = lower(without(text, " \t\r\n"));
-    for (const std::string_view chatter : {"verbose,", "quiet,", "v,", "q,", "prefer,"})
-        if (rest.starts_with(chatter)) rest.erase(0, chatter.size());
+    const auto rest = bare_binding(text);
     const auto colon = rest.find(':');
     TypedList list{rest.substr(0, colon), {}};
     if (colon == std::string::npos || colon + 1 == rest.size() || !holds(forms, list.form))
@@ -47,9 +49,33 @@ int mapped_number(std::string_view entry, std::string_view option) {
     return *number;
 }
 
-/// CPUs or NUMA nodes: `what` is "cpu" or "mem".
+/// Slurm reads a GPU entry as C does, though its manual calls a mask hexadecimal.
+int slurm_gpu_number(const std::string& entry, bool is_mask, std::vector<std::string>& notes) {
+    const auto number = leading_number(entry, 0);
+    if (entry.find_first_not_of("0123456789abcdefx") != std::string::npos || (!is_mask && !number) || number > INT_MAX)
+        refuse("--gpu-bind has the entry {}, which is no number; write entries such as 2 or 0xc", shown(entry));
+    const bool as_it_looks = entry.starts_with("0x") || number == whole_number(entry, is_mask ? 16 : 10);
+    if (!as_it_looks && notes.size() < 4)
+        notes.push_back(fmt::format(
+            "Slurm reads the GPU entry {} as {:#x}, whatever its manual says; start a hexadecimal one with 0x",
+            shown(entry), number.value_or(0)));
+    return static_cast<int>(number.value_or(0));
+}
+
+}  // namespace
+
+std::string bare_binding(std::string_view text) {
+    auto rest = lower(without(text, " \t\r\n"));
+    for (const std::string_view chatter : {"verbose", "quiet", "v", "q", "prefer", "sort", "nosort"}) {
+        if (rest == chatter) return "";
+        if (rest.starts_with(fmt::format("{},", chatter))) rest.erase(0, chatter.size() + 1);
+        if (rest.ends_with(fmt::format(",{}", chatter))) rest.resize(rest.size() - chatter.size() - 1);
+    }
+    return rest;
+}
+
 std::vector<Bitmap> typed_sets(std::string_view text, const std::string& what, const Bitmap& present) {
-    const auto option = "--" + what + "-bind";
+    const auto* option = what == "mem" ? "--mem-bind" : "--cpu-bind";
     const auto map = "map_" + what;
     const auto mask = "mask_" + what;
     const auto list = read_typed_list(text, option, {"list", "mask", map, mask});
@@ -65,7 +91,6 @@ std::vector<Bitmap> typed_sets(std::string_view text, const std::string& what, c
     return sets;
 }
 
-/// PALS deals out the allowed CPUs in the order of their numbers.
 std::vector<CpuSet> cpus_by_depth(const Node& node, int ranks, int depth) {
     const auto cpus = node.allowed_cpus.members();
     if (depth < 1 || static_cast<long long>(ranks) * depth > count_of(cpus))
@@ -76,55 +101,34 @@ std::vector<CpuSet> cpus_by_depth(const Node& node, int ranks, int depth) {
     return sets;
 }
 
-/// Each entry becomes the mask that the launcher would export, and the view says what that shows.
-std::vector<Placement> typed_gpus(const Node& node, Environment environment, std::string_view text) {
-    const auto list = read_typed_list(text, "--gpu-bind", {"list", "map_gpu", "mask_gpu"});
-    const auto leaves = node.working_leaves();
-    if (leaves.empty()) refuse("--gpu-bind {} needs a node with GPUs; name one with --node", shown(text));
-    if (holds(text, '.') && !chosen_hierarchy(environment)) environment.set(variable::hierarchy, "COMPOSITE");
-    environment.set(variable::cuda_order, "PCI_BUS_ID");
-    const auto vendor = node.card(leaves.front()).vendor;
-    std::vector<Placement> placements;
-    for (auto entry : list.entries) {
-        if (list.form == "map_gpu") entry = std::to_string(mapped_number(entry, "--gpu-bind"));
-        if (list.form == "mask_gpu") entry = Bitmap::parse_mask(entry, "--gpu-bind").list();
-        if (entry.empty() || entry.find_first_not_of("0123456789.,-") != std::string::npos || entry.starts_with('-'))
+std::vector<std::string> typed_gpus(std::string_view text, std::vector<std::string>& notes) {
+    auto list = read_typed_list(text, "--gpu-bind", {"list", "map_gpu", "mask_gpu"});
+    for (auto& entry : list.entries) {
+        if (list.form == "map_gpu") entry = std::to_string(slurm_gpu_number(entry, false, notes));
+        if (list.form == "mask_gpu") {
+            const auto bits = static_cast<unsigned long>(slurm_gpu_number(entry, true, notes));
+            // Slurm gives the first GPU to a task whose mask is empty.
+            entry = Bitmap::from_words({std::max(bits, 1UL)}).list();
+        }
+        if (entry.find_first_not_of("0123456789.,-") != std::string::npos || entry.starts_with('-'))
             refuse("--gpu-bind has the entry {}, which is no device number; write entries such as 2, 2.1 or 0,1",
                    shown(entry));
-        environment.set(variable::mask_by_vendor.at(static_cast<std::size_t>(vendor)), intended_list(entry));
-        auto& placement = placements.emplace_back(placement_under(node, environment));
-        // Whoever types several devices for a rank means it to use them.
-        if (placement.visible)
-            std::erase_if(*placement.visible, [&](DeviceId leaf) { return node.card(leaf).vendor != vendor; });
-        placement.assigned = placement.visible.value_or(std::vector<DeviceId>{});
+        entry = intended_list(entry);
     }
-    return placements;
+    return std::move(list.entries);
 }
 
-}  // namespace
-
 std::vector<Placement> placements_of(const Node& node, const Environment& environment, const BindingLists& lists) {
-    const auto cpu_form = lower(trim(lists.cpu_bind.value_or("depth")));
-    const bool by_depth = cpu_form == "depth" || cpu_form.ends_with(",depth");
-    if (lists.cpu_bind && by_depth && !lists.depth) refuse("--cpu-bind depth needs --depth N");
-    auto cpus = by_depth ? std::vector<CpuSet>{} : typed_sets(*lists.cpu_bind, "cpu", node.cpus());
-    const bool memory_listed = lists.mem_bind && holds(*lists.mem_bind, ':');
-    const auto memory = memory_listed ? typed_sets(*lists.mem_bind, "mem", node.allowed_memory) : std::vector<Bitmap>{};
-    const auto gpus = lists.gpu_bind ? typed_gpus(node, environment, *lists.gpu_bind) : std::vector<Placement>{};
-    const int ranks = lists.ranks.value_or(std::max(count_of(cpus), count_of(gpus)));
-    if (ranks < 1 || ranks > limits::ranks_per_node)
-        refuse("no list says how many ranks the node has; pass -n with a number from 1 to {}", limits::ranks_per_node);
-    if (by_depth && lists.depth) cpus = cpus_by_depth(node, ranks, *lists.depth);
-
-    // Launchers start a list over when it runs out.
-    std::vector<Placement> placements(ranks);
-    for (int rank = 0; rank < ranks; ++rank) {
-        if (!gpus.empty()) placements[rank] = gpus[rank % gpus.size()];
-        if (!cpus.empty()) placements[rank].cpus = cpus[rank % cpus.size()];
-        if (!memory.empty()) placements[rank].bound_memory = memory[rank % memory.size()];
-        placements[rank].rank = rank;
-    }
-    return placements;
+    std::vector<Flag> flags;
+    const auto add = [&](Meaning meaning, const char* name, const auto& value) {
+        if (value) flags.push_back({meaning, name, {fmt::format("{}", *value), ""}, ""});
+    };
+    add(Meaning::per_node, "-n", lists.ranks);
+    add(Meaning::depth, "--depth", lists.depth);
+    add(Meaning::cpu_bind, "--cpu-bind", lists.cpu_bind);
+    add(Meaning::gpu_bind, "--gpu-bind", lists.gpu_bind);
+    add(Meaning::mem_bind, "--mem-bind", lists.mem_bind);
+    return predict(node, environment, typed_launch(flags, {}).front(), {}).placements;
 }
 
 }  // namespace tilebind

@@ -1,3 +1,5 @@
+#include "cli/audit.hpp"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #include "cli/drawing.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
+#include "show/verdicts.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind::cli {
@@ -72,13 +75,11 @@ void read_lines(int file, const std::string& name, JobAudit& job, Progress& prog
 }
 
 JobVerdict judge_reports(const Invocation& invocation, const CpuSet& reserved) {
-    for (const char* option : {"ranks", "mem-bind", "env"})
+    for (const char* option : {"launcher", "gpu-choice"})
         if (invocation.has(option))
-            refuse("--{} goes with --cpu-bind, --gpu-bind or --depth; report lines carry their own", option);
+            refuse("--{} goes with --command or a launcher's flags; report lines carry their own", option);
     if (invocation.operands.empty() && isatty(STDIN_FILENO) != 0)
-        refuse(
-            "there is nothing to audit; pipe in `mpiexec ... tilebind report`, name a file, or give --cpu-bind and "
-            "--gpu-bind");
+        refuse("there is nothing to audit; pipe in `mpiexec ... tilebind report`, name a file, or give --command");
     if (invocation.has("node")) say("--node is not used: report lines carry their own node");
     JobAudit job(reserved);
     Progress progress;
@@ -91,56 +92,95 @@ JobVerdict judge_reports(const Invocation& invocation, const CpuSet& reserved) {
     return job.finish();
 }
 
-/// With the assignments of --env A=1 and --export ALL,A=1,B=2.
-Environment launchers_environment(const Invocation& invocation) {
-    auto environment = invocation.environment;
-    const auto given = invocation.get("env").value_or("");
-    for (const auto value : split(given, '\n')) {
-        std::string name;
-        for (const auto piece : split(value, ',')) {
-            const auto equals = piece.find('=');
-            if (equals != std::string_view::npos) {
-                name = piece.substr(0, equals);
-                environment.set(name, std::string(piece.substr(equals + 1)));
-            } else if (!name.empty()) {
-                environment.set(name, fmt::format("{},{}", *environment.get(name), piece));
-            }
-        }
-    }
-    return environment;
+std::vector<Word> words_of(const std::vector<std::string>& texts) {
+    std::vector<Word> words;
+    words.reserve(texts.size());
+    for (const auto& text : texts) words.push_back({text, text});
+    return words;
 }
 
-JobVerdict judge_lists(const Invocation& invocation, const CpuSet& reserved) {
+std::vector<Flag> typed_flags(const Invocation& invocation) {
+    const auto all = words_of(invocation.launcher_flags);
+    std::vector<Flag> flags;
+    if (const auto ranks = invocation.get("ranks")) flags.push_back({Meaning::per_node, "--ranks", {*ranks, ""}, ""});
+    for (std::span<const Word> words = all; !words.empty();) flags.push_back(take_any_flag(words).value());
+    return flags;
+}
+
+std::optional<std::string> pasted_script(const Invocation& invocation) {
+    auto script = invocation.get("command");
+    if (script != "-") return script;
+    script = read_all(Descriptor(dup(STDIN_FILENO)));
+    if (!script) refuse("cannot read the command from the input: {}", system_message(errno));
+    return script;
+}
+
+LineVerdict judge_line(const Invocation& invocation, const CpuSet& reserved, std::vector<Flag> flags) {
     if (!invocation.operands.empty())
-        refuse("{} and typed lists cannot be judged together; give one of them", shown(invocation.operands[0]));
-    JobVerdict verdict;
-    auto& node = verdict.sample_node = invocation.node();
+        refuse(
+            "{} and a launcher's flags cannot be judged together; give one of them, and put a whole line in quotes "
+            "after --command",
+            shown(invocation.operands[0]));
+    const auto binds = [](const Flag& flag) {
+        return flag.meaning > Meaning::per_node && flag.meaning < Meaning::mem_bind;
+    };
+    if (!invocation.has("command") && !invocation.has("node") && std::none_of(flags.begin(), flags.end(), binds))
+        refuse("{} goes with --command, --cpu-bind, --gpu-bind or --depth; report lines carry their own",
+               printable(flags.at(0).name));
+    LineQuestion question{pasted_script(invocation), std::move(flags), {}, gpu_choice(invocation)};
+    if (const auto name = invocation.get("launcher")) question.dialect = choice<Dialect>(*name, "--launcher");
+    auto node = invocation.node();
     node.allowed_cpus -= node.whole_cores(reserved);
-    const BindingLists lists{invocation.number("ranks", 1, limits::ranks_per_node), invocation.get("cpu-bind"),
-                             invocation.get("gpu-bind"), invocation.number("depth", 1, limits::cpus),
-                             invocation.get("mem-bind")};
-    verdict.sample_placements = placements_of(node, launchers_environment(invocation), lists);
-    static_cast<Verdict&>(verdict) = audit(node, verdict.sample_placements);
-    verdict.sample_findings = verdict.findings;
+    auto verdict = audit_line(node, invocation.environment, question);
     verdict.sample_host = node_title(node);
-    verdict.ranks = count_of(verdict.sample_placements);
-    verdict.hosts = 1;
     return verdict;
 }
 
-}  // namespace
-
-Outcome audit_command(const Invocation& invocation) {
-    const auto reserved = CpuSet::parse(invocation.get("reserve").value_or(""), "--reserve");
-    const bool typed = invocation.has("cpu-bind") || invocation.has("gpu-bind") || invocation.has("depth");
-    const auto verdict = typed ? judge_lists(invocation, reserved) : judge_reports(invocation, reserved);
+Outcome shown_verdict(const Invocation& invocation, const JobVerdict& verdict, const std::string& text) {
     const auto picture = drawing(invocation, [&] {
         return picture_of(verdict.sample_node, printable(verdict.sample_host), verdict.sample_placements,
                           verdict.sample_findings);
     });
     for (const auto& note : verdict.notes) say(note);
-    return {invocation.has("json") ? verdict_json(verdict) : picture + verdict_text(verdict),
-            verdict.findings.empty() ? 0 : exit_no};
+    return {picture + text, verdict.findings.empty() ? 0 : exit_no};
+}
+
+}  // namespace
+
+std::optional<GpuChoice> gpu_choice(const Invocation& invocation) {
+    const auto text = invocation.get("gpu-choice");
+    return text ? std::optional(choice<GpuChoice>(*text, "--gpu-choice")) : std::nullopt;
+}
+
+int sift_launcher_flags(int start, int argc, char** argv, Invocation& invocation) {
+    const auto all = words_of({argv + start, argv + argc});
+    const auto own_with_value = split("--command --launcher --gpu-choice --node --ranks --reserve --svg", ' ');
+    int left = start;
+    for (std::span<const Word> words = all; !words.empty();) {
+        char** const at = argv + argc - words.size();
+        if (take_any_flag(words)) {
+            invocation.launcher_flags.insert(invocation.launcher_flags.end(), at, argv + argc - words.size());
+            continue;
+        }
+        const std::size_t own = words[0].text == "--"                         ? words.size()
+                                : holds(own_with_value, lower(words[0].text)) ? 2
+                                                                              : 1;
+        for (std::size_t word = 0; word < own && !words.empty(); ++word, words = words.subspan(1))
+            argv[left++] = at[word];
+    }
+    return left;
+}
+
+Outcome audit_command(const Invocation& invocation) {
+    const auto reserved = CpuSet::parse(invocation.get("reserve").value_or(""), "--reserve");
+    const bool json = invocation.has("json");
+    auto flags = typed_flags(invocation);
+    if (flags.empty() && !invocation.has("command")) {
+        const auto verdict = judge_reports(invocation, reserved);
+        return shown_verdict(invocation, verdict, json ? verdict_json(verdict) : verdict_text(verdict));
+    }
+    const auto verdict = judge_line(invocation, reserved, std::move(flags));
+    return shown_verdict(invocation, verdict, json ? line_verdict_json(verdict) : line_verdict_text(verdict));
 }
 
 }  // namespace tilebind::cli

@@ -1,5 +1,7 @@
 #include "cli/commands.hpp"
 
+#include "cli/audit.hpp"
+
 namespace tilebind::cli {
 namespace {
 
@@ -30,6 +32,8 @@ std::vector<Command> commands() {
     const Option ranks{"ranks", "N", "The number of ranks on this node (default: from the launcher)", 'n'};
     const Option draw{"draw", "", "Draw the node, also when the output is no terminal"};
     const Option svg{"svg", "FILE", "Draw the node in this file"};
+    const Option gpu_choice{"gpu-choice", "by-rank|reversed|blocks",
+                            "How the program picks among the GPUs that it is shown; by-rank: rank r takes GPU r"};
     const Option opencl{"opencl", "cpu|gpu|cpu,gpu", "Count in these OpenCL devices, which cannot be predicted"};
     const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
     return {
@@ -74,20 +78,25 @@ std::vector<Command> commands() {
          "mpiexec -n 12 ./wrapper.sh tilebind report | tilebind audit"},
         {"audit",
          "[FILE...]",
-         "Judge a launch from its report lines, or from typed binding lists",
-         {{"cpu-bind", "LIST", "As PALS or Slurm takes it: list:, mask:, map_cpu: or mask_cpu:"},
-          {"gpu-bind", "LIST", "Likewise: list:, map_gpu: or mask_gpu:"},
+         "Judge a launch from its report lines, its command line or its flags",
+         {{"command", "LINE",
+           "An srun, mpiexec, mpirun or flux run line, never run or expanded; - reads it from standard input"},
+          {"launcher", "slurm|pals|mpich|intel|openmpi|flux", "Whose flags these are (default: the one that they fit)"},
+          gpu_choice,
+          {"ranks", "N",
+           "Ranks on the node; the launchers' -n, -N, --ppn and --ntasks-per-node count as they do there"},
+          {"cpu-bind", "FORM", "As PALS or Slurm takes it. So are the other flags of PALS, Slurm and MPI launchers"},
+          {"gpu-bind", "FORM", "Likewise: list:, map_gpu:, mask_gpu:, closest or none"},
           {"depth", "N", "Each rank gets the next N CPUs", 'd'},
-          {"ranks", "N", "Ranks on the node (default: the length of the lists); also --ppn and --ntasks-per-node", 'n',
-           "--ppn,--ntasks-per-node"},
           {"mem-bind", "LIST", "Likewise: list:, map_mem: or mask_mem:"},
-          {"env", "NAME=VALUE", "A variable that the launcher sets; also Slurm's --export", 0, "--export", true},
+          {"env", "NAME=VALUE", "A variable that the launcher sets; also Slurm's --export"},
           {"reserve", "LIST", "Count the cores of these CPUs as reserved"},
           draw,
           svg},
          audit_command,
-         "tilebind audit --node aurora --ppn 12 --depth 8",
-         "Report lines (default: standard input)"},
+         "tilebind audit --node aurora --command 'mpiexec -n 12 --ppn 12 --depth 8 ./app'",
+         "Report lines (default: standard input)",
+         sift_launcher_flags},
         {"check",
          "",
          "Say whether this node is sound, with one line a fault",

@@ -94,7 +94,8 @@ def test_even_sharing_is_deliberate():
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        ("--cpu-bind cores", "list:"),
+        ("--cpu-bind cores", "-n"),
+        ("--cpu-bind corse -n 2", "'corse'"),
         ("--cpu-bind list:1::2", "empty entry"),
         ("--cpu-bind list:999", "999"),
         ("--gpu-bind list:a", "'a'"),

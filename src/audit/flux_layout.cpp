@@ -1,0 +1,86 @@
+// Where `flux run` puts tasks, by its manual.
+#include "audit/layout.hpp"
+#include "base/text.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+/// The entries of "map:0-3;4-7".
+std::vector<Bitmap> flux_map(std::string_view setting, const Bitmap& present, std::string_view name) {
+    std::vector<Bitmap> sets;
+    for (const auto entry : split_nonempty(setting.substr(4), ';')) {
+        sets.push_back(entry.starts_with("0x") ? Bitmap::parse_mask(entry, name) : Bitmap::parse(entry, name));
+        if (sets.back().empty() || !present.contains(sets.back()))
+            refuse("{} has the entry {}, which this node lacks; it has {}", name, shown(entry), present.list());
+    }
+    return sets;
+}
+
+bool holds_whole_nodes(const LaunchLine& line) {
+    return line.has(Meaning::exact) ||
+           (line.has(Meaning::nodes) && !line.has(Meaning::ranks) && !line.has(Meaning::cpus_per_rank));
+}
+
+void bind_flux_cpus(const Node& node, const LaunchLine& line, LineLayout& layout) {
+    const auto cores = domains(node, Level::core);
+    const int asked = line.count(Meaning::cpus_per_rank).value_or(1);
+    if (asked * layout.ranks > count_of(cores))
+        refuse("{} of {} do not fit in this node's {}; lower one of them", counted(layout.ranks, "task"),
+               counted(asked, "core"), cores.size());
+    const int each = holds_whole_nodes(line) ? count_of(cores) / layout.ranks : asked;
+    const auto setting = line.text(Meaning::cpu_bind).value_or("on");
+    layout.cpus_listed = setting.starts_with("map:");
+    if (layout.cpus_listed) {
+        layout.cpus = cycled(flux_map(setting, node.cpus(), "cpu-affinity"), layout.ranks);
+    } else if (setting == "per-task") {
+        for (int rank = 0; rank < layout.ranks; ++rank) layout.cpus.push_back(run_of(cores, rank * each, each));
+    } else {
+        const bool all = setting == "off" || holds_whole_nodes(line);
+        layout.cpus.assign(layout.ranks, all ? node.allowed_cpus : run_of(cores, 0, layout.ranks * each));
+    }
+}
+
+void bind_flux_gpus(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
+    const auto gpus = numbered_gpus(node, environment);
+    const int asked =
+        line.count(Meaning::gpus_per_node).value_or(line.count(Meaning::gpus_per_rank).value_or(0) * layout.ranks);
+    if (asked > count_of(gpus))
+        refuse("the job asks for {} on a node, which has {}; ask for fewer, or name the job's node with --node",
+               counted(asked, "GPU"), gpus.size());
+    const auto setting = line.text(Meaning::gpu_bind).value_or("on");
+    if (gpus.empty() || setting == "off") return;
+    if (node.card(gpus[0]).vendor == Vendor::intel) {
+        layout.notes.emplace_back("Flux hands out GPUs by CUDA_VISIBLE_DEVICES alone, which Intel's driver ignores");
+        return;
+    }
+    const int held = holds_whole_nodes(line) ? count_of(gpus) : asked;
+    const int each = held / layout.ranks;
+    const auto listed =
+        setting.starts_with("map:")
+            ? cycled(flux_map(setting, Bitmap::parse(number_run(0, count_of(gpus))), "gpu-affinity"), layout.ranks)
+            : std::vector<Bitmap>{};
+    layout.gpus_meant = !listed.empty() || setting == "per-task";
+    for (int rank = 0; rank < layout.ranks; ++rank) {
+        auto entries = layout.gpus_meant ? number_run(rank * each, each) : number_run(0, held);
+        if (!listed.empty()) entries = fmt::format("{}", fmt::join(listed[rank].members(), ","));
+        layout.masks.push_back(
+            {{variable::cuda_mask, entries.empty() ? "-1" : entries}, {variable::cuda_order, "PCI_BUS_ID"}});
+    }
+}
+
+}  // namespace
+
+void lay_out_flux(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
+    if (line.text(Meaning::hint).value_or("off") != "off") {
+        layout.gpus_known = false;
+        layout.notes.emplace_back("what mpibind does is not predicted; `tilebind report` shows it in a real launch");
+        return;
+    }
+    bind_flux_cpus(node, line, layout);
+    bind_flux_gpus(node, environment, line, layout);
+    if (!holds_whole_nodes(line))
+        layout.notes.emplace_back("Flux is taken to grant the first cores and GPUs of an empty node");
+}
+
+}  // namespace tilebind

@@ -1,0 +1,158 @@
+// Where Hydra puts ranks, as MPICH and Intel MPI ship it.
+#include <numeric>
+
+#include "audit/layout.hpp"
+#include "base/text.hpp"
+#include "tilebind/limits.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+/// "core:4".
+struct Stride {
+    std::vector<CpuSet> domains;
+    int count = 1;
+};
+
+std::optional<Stride> stride_of(const Node& node, std::string_view text) {
+    const auto colon = text.find(':');
+    const auto level = level_named(text.substr(0, colon));
+    if (!level) return std::nullopt;
+    return Stride{domains(node, *level),
+                  colon == std::string_view::npos
+                      ? 1
+                      : number_in(text.substr(colon + 1), 1, limits::cpus, "the count in " + shown(text))};
+}
+
+std::vector<CpuSet> users_cpus(const Node& node, std::string_view list) {
+    std::vector<CpuSet> sets;
+    for (const auto entry : split(list, ',')) {
+        std::string cpus(entry);
+        std::replace(cpus.begin(), cpus.end(), '+', ',');
+        sets.push_back(CpuSet::parse(cpus, "-bind-to user:"));
+        if (sets.back().empty() || !node.cpus().contains(sets.back()))
+            refuse("-bind-to user: has the entry {}, which this node lacks; it has {}", shown(entry),
+                   node.cpus().list());
+    }
+    return sets;
+}
+
+void bind_hydra_cpus(const Node& node, const LaunchLine& line, LineLayout& layout) {
+    const auto binding = line.text(Meaning::bind_to).value_or("none");
+    if (binding == "none") return layout.cpus.assign(layout.ranks, node.allowed_cpus);
+    if (binding == "rr") {
+        for (const int cpu : cycled(node.allowed_cpus.members(), layout.ranks)) layout.cpus.emplace_back().insert(cpu);
+        return;
+    }
+    if (binding.starts_with("user:")) {
+        // Ranks past the end of the list stay unbound.
+        layout.cpus = users_cpus(node, binding.substr(5));
+        layout.cpus.resize(layout.ranks, node.allowed_cpus);
+        layout.cpus_listed = true;
+        return;
+    }
+    const auto bound = stride_of(node, binding);
+    const auto mapping = stride_of(node, line.text(Meaning::map_by).value_or(binding));
+    if (!bound || !mapping) {
+        layout.notes.push_back(
+            fmt::format("binding to {} with this mapping is not predicted; `tilebind report` shows it in a real launch",
+                        shown(binding)));
+        return;
+    }
+    const int parts = count_of(mapping->domains);
+    const int homes = parts / std::gcd(parts, mapping->count);
+    for (int rank = 0; rank < layout.ranks; ++rank) {
+        // Ranks go round the mapped domains, and on each visit take the next of the parts in one.
+        std::vector<CpuSet> inside;
+        for (int step = 0; step < std::min(mapping->count, parts); ++step)
+            for (const auto& part : bound->domains)
+                if (part.intersects(mapping->domains[(rank * mapping->count + step) % parts]) && !holds(inside, part))
+                    inside.push_back(part);
+        const bool fits = bound->count <= count_of(inside);
+        const auto outer = std::find(bound->domains.begin(), bound->domains.end(), inside[0]) - bound->domains.begin();
+        layout.cpus.push_back(fits ? run_of(inside, rank / homes * bound->count, bound->count)
+                                   : run_of(bound->domains, static_cast<int>(outer), bound->count));
+    }
+}
+
+bool is_off(std::optional<std::string_view> value) {
+    return value && holds(split("0 no off false disable", ' '), lower(*value));
+}
+
+/// A name from `prefix` on that is not one of `predicted`.
+std::string unpredicted_setting(const Environment& environment, std::string_view prefix, std::string_view predicted) {
+    for (const auto& [name, value] : environment.all())
+        if (name.starts_with(prefix) &&
+            !holds(split(predicted, ' '), fmt::format("{}={}", name.substr(prefix.size()), lower(value))))
+            return name;
+    return "";
+}
+
+void bind_intel_gpus(const Node& node, const Environment& environment, LineLayout& layout) {
+    // It leaves the GPUs alone where a mask is set.
+    if (is_off(environment.get("I_MPI_OFFLOAD").value_or("0")) || is_off(environment.get("I_MPI_OFFLOAD_PIN")) ||
+        environment.has(variable::ze_mask))
+        return;
+    const auto gpus = numbered_gpus(node, environment);
+    if (gpus.empty() || node.card(gpus[0]).vendor != Vendor::intel) return;
+    const auto other = unpredicted_setting(environment, "I_MPI_OFFLOAD_",
+                                           "PIN=1 CELL=tile TOPOLIB=level_zero RDMA=0 RDMA=1 IPC=0 IPC=1");
+    const auto tiles = node.working_leaves();
+    if (!other.empty() || layout.ranks > count_of(tiles)) {
+        layout.gpus_known = false;
+        layout.notes.push_back(fmt::format("Intel MPI's choice of GPUs is not predicted with {}",
+                                           other.empty() ? "more ranks than tiles" : printable(other)));
+        return;
+    }
+    const bool composite = gpus.size() < tiles.size();
+    for (int rank = 0; rank < layout.ranks; ++rank) {
+        std::vector<std::string> entries;
+        for (int tile = rank * count_of(tiles) / layout.ranks; tile < (rank + 1) * count_of(tiles) / layout.ranks;
+             ++tile)
+            entries.push_back(composite ? fmt::format("{}.{}", tiles[tile].card, std::max(tiles[tile].part, 0))
+                                        : std::to_string(tile));
+        layout.masks.push_back(mask_of(node, environment, fmt::format("{}", fmt::join(entries, ","))));
+    }
+    layout.gpus_meant = true;
+}
+
+}  // namespace
+
+void lay_out_mpich(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
+    bind_hydra_cpus(node, line, layout);
+    const auto memory = line.text(Meaning::mem_bind).value_or("");
+    if (holds(memory, ':'))
+        layout.memory.assign(layout.ranks, Bitmap::parse(memory.substr(memory.find(':') + 1), "-membind"));
+    if (line.text(Meaning::gpus_per_rank).value_or("auto") == "auto") return;
+    const int each = line.count(Meaning::gpus_per_rank).value_or(0);
+    const auto gpus = numbered_gpus(node, environment);
+    if (each == 0 || gpus.empty() || node.card(gpus[0]).vendor != Vendor::nvidia) {
+        layout.gpus_known = false;
+        layout.notes.emplace_back("which mask -gpus-per-proc writes for these GPUs depends on how MPICH was built");
+        return;
+    }
+    for (int rank = 0; rank < layout.ranks; ++rank)
+        layout.masks.push_back(mask_of(node, environment, number_run(rank * each, each)));
+    layout.gpus_meant = true;
+}
+
+void lay_out_intel(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
+    bind_intel_gpus(node, environment, layout);
+    if (is_off(environment.get("I_MPI_PIN"))) return layout.cpus.assign(layout.ranks, node.allowed_cpus);
+    const auto other = unpredicted_setting(environment, "I_MPI_PIN_", "DOMAIN=auto");
+    const auto cores = domains(node, Level::core);
+    // Its default order is by socket, and comes out as equal runs of cores only where the ranks divide evenly.
+    const bool even = layout.ranks == 1 || (layout.ranks % count_of(domains(node, Level::socket)) == 0 &&
+                                            count_of(cores) % layout.ranks == 0);
+    if (!other.empty() || line.has(Meaning::bind_to) || !even) {
+        layout.notes.push_back(
+            fmt::format("Intel MPI's pinning is not predicted with {}; `tilebind report` shows it in a real launch",
+                        other.empty() ? "these counts or flags" : printable(other)));
+        return;
+    }
+    const int each = count_of(cores) / layout.ranks;
+    for (int rank = 0; rank < layout.ranks; ++rank) layout.cpus.push_back(run_of(cores, rank * each, each));
+}
+
+}  // namespace tilebind

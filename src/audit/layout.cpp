@@ -1,0 +1,210 @@
+// What all launchers' rules share: how many ranks a node gets, and the node's parts.
+#include "audit/layout.hpp"
+
+#include <map>
+
+#include "audit/binding_lists.hpp"
+#include "base/text.hpp"
+#include "tilebind/limits.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+int divided_up(long long count, long long among) { return static_cast<int>((count + among - 1) / among); }
+
+/// A count that the verdict can do without, where a variable hides it.
+std::optional<int> count_if_written(const LaunchLine& line, Meaning meaning) {
+    const auto* flag = line.find(meaning);
+    return flag != nullptr && flag->value.unexpanded.empty() ? line.count(meaning) : std::nullopt;
+}
+
+std::optional<int> ranks_of_job(const LaunchLine& line) {
+    if (line.parts.size() == 1) return line.count(Meaning::ranks);
+    long long total = 0;
+    for (const auto& part : line.parts) total += ranks_of_part(part);
+    return static_cast<int>(std::min<long long>(total, limits::ranks_per_job));
+}
+
+std::optional<int> ranks_per_node(const Node& node, const Environment& environment, const LaunchLine& line) {
+    if (const auto typed = line.count(Meaning::per_node)) return typed;
+    if (const auto each = line.count(Meaning::per_socket)) return *each * count_of(domains(node, Level::socket));
+    if (const auto each = line.count(Meaning::per_gpu); each && !line.has(Meaning::ranks)) {
+        const int in_job = line.count(Meaning::gpus).value_or(0) / line.count(Meaning::nodes).value_or(1);
+        const int all = count_of(numbered_gpus(node, environment));
+        return *each * line.count(Meaning::gpus_per_node).value_or(in_job > 0 ? std::min(in_job, all) : all);
+    }
+    if (const auto by_pattern = ranks_by_pattern(node, line)) return by_pattern;
+    const auto hosts = line.has(Meaning::hosts) ? line.text(Meaning::hosts).value_or("") : "";
+    const auto first = hosts.substr(0, hosts.find(','));
+    return holds(first, ':') ? whole_number(first.substr(first.rfind(':') + 1)) : std::nullopt;
+}
+
+/// The nodes that a scheduler needs at least.
+int nodes_needed(const Node& node, const Environment& environment, const LaunchLine& line, int ranks) {
+    if (line.dialect != Dialect::slurm && line.dialect != Dialect::flux) return 1;
+    if (line.has(Meaning::oversubscribe)) return 1;
+    const int cpus = line.dialect == Dialect::flux ? count_of(domains(node, Level::core)) : node.allowed_cpus.size();
+    int fit = cpus / line.count(Meaning::cpus_per_rank).value_or(1);
+    if (const int gpus = line.count(Meaning::gpus_per_rank).value_or(0); gpus > 0)
+        fit = std::min(fit, count_of(numbered_gpus(node, environment)) / gpus);
+    return fit > 0 ? divided_up(ranks, fit) : 1;
+}
+
+int longest_list(const Node& node, const LaunchLine& line) {
+    std::vector<std::string> ignored;
+    const auto cpus = bare_binding(line.text(Meaning::cpu_bind).value_or(""));
+    const auto gpus = bare_binding(line.text(Meaning::gpu_bind).value_or(""));
+    return std::max(holds(cpus, ':') ? count_of(typed_sets(cpus, "cpu", node.cpus())) : 0,
+                    holds(gpus, ':') ? count_of(typed_gpus(gpus, ignored)) : 0);
+}
+
+void count_given_per_node(const LaunchLine& line, int per_node, LineLayout& layout) {
+    layout.job_ranks = line.parts.size() > 1 ? ranks_of_job(line) : count_if_written(line, Meaning::ranks);
+    const auto nodes = count_if_written(line, Meaning::nodes);
+    layout.ranks = std::min(per_node, layout.job_ranks.value_or(per_node));
+    if (!layout.job_ranks) {
+        layout.nodes = nodes.value_or(1);
+        if (const auto* hidden = line.find(Meaning::ranks))
+            layout.notes.push_back(fmt::format("{} is not expanded; each node is taken to get its {}",
+                                               printable(hidden->value.unexpanded), counted(per_node, "rank")));
+        return;
+    }
+    const int needed = divided_up(*layout.job_ranks, per_node);
+    if (nodes.value_or(needed) < needed && line.dialect == Dialect::slurm)
+        refuse("{} ranks do not fit on {} with {} each; change one of the counts", *layout.job_ranks,
+               counted(nodes.value_or(0), "node"), per_node);
+    layout.nodes = line.dialect == Dialect::slurm ? nodes.value_or(needed) : needed;
+    // To Slurm the number is only a limit.
+    if (line.dialect == Dialect::slurm) layout.ranks = divided_up(*layout.job_ranks, layout.nodes);
+}
+
+void count_ranks(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
+    if (const auto per_node = ranks_per_node(node, environment, line))
+        return count_given_per_node(line, *per_node, layout);
+    layout.job_ranks = ranks_of_job(line);
+    auto nodes = line.count(Meaning::nodes);
+    if (const auto hosts = line.text(Meaning::hosts)) nodes = std::max(1, count_of(split_nonempty(*hosts, ',')));
+    if (!layout.job_ranks) {
+        const bool one_each = !line.is_typed && (line.dialect == Dialect::slurm || line.dialect == Dialect::flux);
+        layout.ranks = line.is_typed ? longest_list(node, line) : one_each && nodes ? 1 : 0;
+        layout.nodes = nodes.value_or(1);
+        if (layout.ranks == 0)
+            refuse("nothing says how many ranks the node has; add -n or --ppn with a number from 1 to {}",
+                   limits::ranks_per_node);
+        return;
+    }
+    layout.nodes =
+        std::min(*layout.job_ranks, nodes.value_or(nodes_needed(node, environment, line, *layout.job_ranks)));
+    layout.ranks = divided_up(*layout.job_ranks, layout.nodes);
+    if (!nodes && !line.is_typed && layout.ranks > 1)
+        layout.notes.push_back(
+            fmt::format("the line does not say how many nodes the job has, so each is taken to get "
+                        "{}; otherwise add --ppn N after the command",
+                        counted(layout.ranks, "rank")));
+}
+
+void leave_unpredicted(const LaunchLine& line, LineLayout& layout) {
+    for (const auto* flag : line.flags()) {
+        const bool cpus = flag->meaning == Meaning::other_cpus || flag->meaning == Meaning::other_launch;
+        const bool gpus = flag->meaning == Meaning::other_gpus || flag->meaning == Meaning::other_launch;
+        if (cpus) layout.cpus.clear();
+        if (gpus) layout.gpus_known = false;
+        if (cpus || gpus)
+            layout.notes.push_back(fmt::format(
+                "what {} does is not predicted; `tilebind report` shows it in a real launch", printable(flag->name)));
+        if (flag->meaning == Meaning::unknown)
+            layout.notes.push_back(fmt::format("{} is no flag of {} that tilebind knows; it is taken not to bind",
+                                               printable(flag->name), title_of(line.dialect)));
+    }
+}
+
+}  // namespace
+
+LineLayout layout_of(const Node& node, const Environment& environment, const LaunchLine& line) {
+    if (node.allowed_cpus.empty()) refuse("every CPU of the node is reserved; reserve fewer");
+    LineLayout layout;
+    count_ranks(node, environment, line, layout);
+    if (layout.ranks < 1 || layout.ranks > limits::ranks_per_node)
+        refuse("the node would get {} ranks, outside the limit of 1 to {}; add --ppn with the number on one node",
+               layout.ranks, limits::ranks_per_node);
+    if (layout.job_ranks && *layout.job_ranks != 1LL * layout.ranks * layout.nodes)
+        layout.notes.push_back(fmt::format("the verdict is on the first node, with {}; some nodes get fewer",
+                                           counted(layout.ranks, "rank")));
+    constexpr std::array rules{lay_out_slurm, lay_out_pals,     lay_out_mpich,
+                               lay_out_intel, lay_out_open_mpi, lay_out_flux};
+    rules.at(static_cast<std::size_t>(line.dialect))(node, environment, line, layout);
+    leave_unpredicted(line, layout);
+    return layout;
+}
+
+std::optional<Level> level_named(std::string_view word) {
+    constexpr std::array names{"hwthread thread threads", "core cores l1cache l2cache", "l3cache", "numa ldoms",
+                               "socket sockets package",  "machine node board"};
+    for (std::size_t level = 0; level < names.size(); ++level)
+        if (holds(split(names.at(level), ' '), word)) return static_cast<Level>(level);
+    return std::nullopt;
+}
+
+std::vector<CpuSet> domains(const Node& node, Level level) {
+    const auto numa_of = [&](const Core& core) {
+        for (const auto& memory : node.memories)
+            if (memory.kind == MemoryKind::standard && memory.cpus.intersects(core.cpus)) return memory.id;
+        return -1;
+    };
+    std::vector<CpuSet> sets;
+    std::map<int, std::size_t> place;
+    for (const auto& core : node.cores)
+        for (const int cpu : (core.cpus & node.allowed_cpus).members()) {
+            const std::array keys{
+                cpu, core.cpus.first(), core.cache, level == Level::numa ? numa_of(core) : 0, core.socket, 0};
+            const auto [known, fresh] = place.try_emplace(keys.at(static_cast<std::size_t>(level)), sets.size());
+            if (fresh) sets.emplace_back();
+            sets[known->second].insert(cpu);
+        }
+    return sets;
+}
+
+CpuSet run_of(const std::vector<CpuSet>& domains, int first, int count) {
+    CpuSet cpus;
+    for (int step = 0; step < std::min(count, count_of(domains)); ++step)
+        cpus |= domains[(first + step) % domains.size()];
+    return cpus;
+}
+
+CpuSet widened(const std::vector<CpuSet>& domains, const CpuSet& cpus) {
+    CpuSet whole;
+    for (const auto& domain : domains)
+        if (domain.intersects(cpus)) whole |= domain;
+    return whole;
+}
+
+std::vector<DeviceId> numbered_gpus(const Node& node, const Environment& environment) {
+    const auto leaves = node.working_leaves();
+    Environment unmasked{{variable::cuda_order, "PCI_BUS_ID"}};
+    for (const char* name : {variable::hierarchy, variable::ze_pci_order})
+        if (const auto value = environment.get(name)) unmasked.set(name, std::string(*value));
+    std::vector<DeviceId> devices;
+    for (const auto& root : view(node, unmasked).devices)
+        if (root.id && !leaves.empty() && node.card(*root.id).vendor == node.card(leaves[0]).vendor)
+            devices.push_back(*root.id);
+    return devices;
+}
+
+Variables mask_of(const Node& node, const Environment& environment, const std::string& entries) {
+    const auto leaves = node.working_leaves();
+    if (leaves.empty()) refuse("the launch hands out GPUs, and this node has none; name the job's node with --node");
+    const auto vendor = node.card(leaves.front()).vendor;
+    Variables mask{{variable::mask_by_vendor.at(static_cast<std::size_t>(vendor)), entries},
+                   {variable::cuda_order, "PCI_BUS_ID"}};
+    if (holds(entries, '.') && !chosen_hierarchy(environment)) mask.emplace_back(variable::hierarchy, "COMPOSITE");
+    return mask;
+}
+
+std::string number_run(int first, int count) {
+    std::vector<int> numbers;
+    for (int number = first; number < first + std::min(count, limits::devices); ++number) numbers.push_back(number);
+    return fmt::format("{}", fmt::join(numbers, ","));
+}
+
+}  // namespace tilebind

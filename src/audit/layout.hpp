@@ -1,0 +1,61 @@
+#pragma once
+
+#include "audit/launch_line.hpp"
+#include "tilebind/audit.hpp"
+
+namespace tilebind {
+
+/// What a launcher does with the ranks of a job's first node. The vectors go by local rank.
+struct LineLayout {
+    int ranks = 0;
+    std::optional<int> job_ranks;
+    int nodes = 1;
+    std::vector<CpuSet> cpus;      ///< Empty if unknown.
+    std::vector<Bitmap> memory;    ///< Empty unless bound.
+    std::vector<Variables> masks;  ///< Empty if it writes none.
+    bool gpus_known = true;
+    bool gpus_meant = false;   ///< A rank was given several GPUs in order to use them all.
+    bool cpus_listed = false;  ///< The user typed them.
+    std::vector<std::string> notes;
+};
+
+/// `environment` holds the line's own variables.
+LineLayout layout_of(const Node& node, const Environment& environment, const LaunchLine& line);
+
+// Each launcher's rules. They find the counts filled in.
+void lay_out_slurm(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
+void lay_out_pals(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
+void lay_out_mpich(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
+void lay_out_intel(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
+void lay_out_open_mpi(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
+void lay_out_flux(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
+
+/// The ranks that Open MPI's `ppr:N:LEVEL` puts on a node.
+std::optional<int> ranks_by_pattern(const Node& node, const LaunchLine& line);
+
+enum class Level { thread, core, cache, numa, socket, machine };
+/// By any launcher's word for it.
+std::optional<Level> level_named(std::string_view word);
+/// The allowed CPUs of each core, socket or the like, in hwloc's logical order.
+std::vector<CpuSet> domains(const Node& node, Level level);
+/// `count` of them from `first` on, starting over at the end.
+CpuSet run_of(const std::vector<CpuSet>& domains, int first, int count);
+/// All of those that `cpus` touches.
+CpuSet widened(const std::vector<CpuSet>& domains, const CpuSet& cpus);
+
+/// The devices that the numbers in a launcher's GPU mask count, in bus order where the vendor allows.
+std::vector<DeviceId> numbered_gpus(const Node& node, const Environment& environment);
+/// The variables that show only these entries of a mask.
+Variables mask_of(const Node& node, const Environment& environment, const std::string& entries);
+/// Entries `first` and the following ones.
+std::string number_run(int first, int count);
+
+/// An entry for each rank, from a list that starts over when it runs out.
+template <class Entry>
+std::vector<Entry> cycled(const std::vector<Entry>& entries, int ranks) {
+    std::vector<Entry> all;
+    for (int rank = 0; rank < ranks && !entries.empty(); ++rank) all.push_back(entries[rank % entries.size()]);
+    return all;
+}
+
+}  // namespace tilebind

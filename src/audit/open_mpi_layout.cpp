@@ -1,0 +1,110 @@
+// Where Open MPI 4 puts ranks: it maps each to a part of the node, numbers them, and binds them.
+#include "audit/layout.hpp"
+#include "base/text.hpp"
+#include "tilebind/limits.hpp"
+
+namespace tilebind {
+namespace {
+
+struct Mapping {
+    std::optional<Level> level;  // Empty for a word that is not predicted.
+    int per_domain = 0;          // From ppr:N.
+    int cores = 0;               // From PE=N.
+    bool by_threads = false;
+    bool is_default = false;
+};
+
+Mapping mapping_of(const LaunchLine& line, int ranks) {
+    Mapping mapping;
+    mapping.cores = line.count(Meaning::depth).value_or(0);
+    mapping.by_threads = line.has(Meaning::hint);
+    auto text = line.text(Meaning::map_by).value_or("");
+    if (const auto each = line.count(Meaning::per_socket)) text = fmt::format("ppr:{}:socket", *each);
+    std::replace(text.begin(), text.end(), ',', ':');
+    auto words = split(text, ':');
+    if (words.size() > 2 && words[0] == "ppr") {
+        mapping.per_domain = number_in(words[1], 1, limits::ranks_per_node, "the count after ppr:");
+        words.erase(words.begin(), words.begin() + 2);
+    }
+    const auto name = words.empty() ? "" : words[0];
+    mapping.level = name == "slot" ? Level::machine : level_named(name);
+    for (const auto word : words) {
+        if (word.starts_with("pe=")) mapping.cores = number_in(word.substr(3), 1, limits::cpus, "PE=");
+        if (word == "hwtcpus") mapping.by_threads = true;
+        if (word.starts_with("pe-list") || word == "span") mapping.level.reset();
+    }
+    if (!name.empty()) return mapping;
+    mapping.is_default = true;
+    const bool threads = mapping.by_threads || line.text(Meaning::bind_to) == "hwthread";
+    const auto smallest = threads ? Level::thread : Level::core;
+    mapping.level = line.has(Meaning::per_node)       ? Level::machine
+                    : ranks <= 2 && mapping.cores < 2 ? smallest
+                                                      : Level::numa;
+    return mapping;
+}
+
+/// The place of each rank's domain, in the order of the ranks.
+std::vector<int> mapped(const LaunchLine& line, const Mapping& mapping, int domain_count, int ranks) {
+    std::vector<int> places;
+    places.reserve(ranks);
+    for (int rank = 0; rank < ranks; ++rank)
+        places.push_back((mapping.per_domain > 0 ? rank / mapping.per_domain : rank) % domain_count);
+    if (line.text(Meaning::rank_by) == "core") std::sort(places.begin(), places.end());
+    return places;
+}
+
+/// Empty where it binds nothing.
+std::optional<Level> binding_level(const LaunchLine& line, const Mapping& mapping, int job_ranks, bool crowded) {
+    const auto smallest = mapping.by_threads ? Level::thread : Level::core;
+    if (const auto text = line.text(Meaning::bind_to)) {
+        const auto name = text->substr(0, text->find(':'));
+        if (name != "none" && !level_named(name))
+            refuse("Open MPI has no --bind-to {}; use none, hwthread, core, l3cache, numa or socket", shown(name));
+        return level_named(name);
+    }
+    if (mapping.cores > 0) return smallest;
+    if (crowded) return std::nullopt;
+    if (mapping.level != Level::machine && !mapping.is_default) return mapping.level;
+    return job_ranks <= 2 ? smallest : Level::numa;
+}
+
+}  // namespace
+
+std::optional<int> ranks_by_pattern(const Node& node, const LaunchLine& line) {
+    if (line.dialect != Dialect::openmpi) return std::nullopt;
+    const auto mapping = mapping_of(line, 1);
+    if (mapping.per_domain == 0 || !mapping.level) return std::nullopt;
+    return mapping.per_domain * count_of(domains(node, *mapping.level));
+}
+
+void lay_out_open_mpi(const Node& node, const Environment& /*environment*/, const LaunchLine& line,
+                      LineLayout& layout) {
+    const int job_ranks = layout.job_ranks.value_or(layout.ranks * std::min(layout.nodes, 3));
+    const auto mapping = mapping_of(line, job_ranks);
+    const bool crowded = layout.ranks > count_of(domains(node, mapping.by_threads ? Level::thread : Level::core));
+    const auto level = binding_level(line, mapping, job_ranks, crowded);
+    if (!level) return layout.cpus.assign(layout.ranks, node.allowed_cpus);
+    const auto ranking = line.text(Meaning::rank_by).value_or("slot");
+    if (!mapping.level || (ranking != "slot" && ranking != "core")) {
+        layout.notes.emplace_back(
+            "this --map-by or --rank-by is not predicted; `tilebind report` shows it in a real launch");
+        return;
+    }
+    const auto homes = domains(node, *mapping.level);
+    const auto parts = domains(node, *level);
+    std::vector<int> loads(parts.size());
+    for (const int place : mapped(line, mapping, count_of(homes), layout.ranks)) {
+        // It takes the least used part that its domain touches, and for PE the ones that follow.
+        int best = -1;
+        for (int part = 0; part < count_of(parts); ++part)
+            if (parts[part].intersects(homes[place]) && (best < 0 || loads[part] < loads[best])) best = part;
+        const int count = std::min(std::max(mapping.cores, 1), count_of(parts));
+        for (int step = 0; step < count; ++step) ++loads[(best + step) % parts.size()];
+        layout.cpus.push_back(run_of(parts, best, count));
+    }
+    if (layout.ranks > 2 && !line.is_typed)
+        layout.notes.emplace_back(
+            "the CPUs are those of Open MPI 4; release 5 has other defaults and numbers ranks otherwise");
+}
+
+}  // namespace tilebind
