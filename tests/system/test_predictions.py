@@ -1,0 +1,156 @@
+"""What `audit --command` predicts for random lines, against what the real launchers do on a pretended large node."""
+
+import json
+import os
+import random
+import shlex
+
+import pytest
+from support import ROOT, TILEBIND, execute, json_lines, write_node
+
+pytestmark = pytest.mark.slow
+RIGS = ROOT / "tests" / "rig"
+LINES = int(os.environ.get("TILEBIND_TEST_LINES", "25"))
+SEED = int(os.environ.get("TILEBIND_TEST_SEED", "1"))
+
+
+def many_cpus(count):
+    # hwloc ignores a synthetic topology while components are named.
+    return [RIGS / "many-cpus", count, "env", "-u", "HWLOC_COMPONENTS"]
+
+
+def two_sockets(folder, threads):
+    """Two sockets of two caches of three cores, with two GPUs each: the snapshot, and the same for hwloc."""
+    per_socket = 6 * threads
+    sockets = [f"{first}-{first + per_socket - 1}" for first in (0, per_socket)]
+    cores = [
+        {"socket": cache // 2, "cache": cache, "adjacent": threads, "threads": [f"{first}-{first + 3 * threads - 1}"]}
+        for cache, first in enumerate(range(0, 2 * per_socket, 3 * threads))
+    ]
+    node = write_node(
+        folder,
+        [{"vendor": "nvidia", "cpus": sockets[gpu // 2]} for gpu in range(4)],
+        cores=cores,
+        allowed_cpus=f"0-{2 * per_socket - 1}",
+        memories=[{"id": index, "cpus": cpus} for index, cpus in enumerate(sockets)],
+        allowed_memory="0-1",
+    )
+    return node, {"HWLOC_SYNTHETIC": f"pack:2 numa:1 l3:2 core:3 pu:{threads}", "HWLOC_THISSYSTEM": 1}
+
+
+def compare(folder, node, lines, rig, env):
+    """Runs every line in one rig. Those that the launcher refuses or the audit does not judge must be few."""
+    report = f'[ "${{SLURM_NODEID:-0}}" != 0 ] || exec {TILEBIND} report --node {node}'
+    script = "".join(
+        f"timeout 30 {line} sh -c {shlex.quote(report)} >{index}.out 2>{index}.err </dev/null\n"
+        for index, line in enumerate(lines)
+    )
+    execute(*rig, "sh", "-c", script + "true", env=env | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, cwd=folder, timeout=1200)
+    wrong, compared = [], 0
+    for index, line in enumerate(lines):
+        reports = sorted(json_lines((folder / f"{index}.out").read_text()), key=lambda one: one["local_rank"])
+        if not reports:
+            continue
+        real = [(one["placement"]["cpus"], one["placement"]["visible"]) for one in reports]
+        result = execute(TILEBIND, "audit", "--json", "--node", node, "--command", f"{line} ./app", status=None)
+        predicted = [
+            (one["cpus"], ",".join(device["name"] for device in one["devices"]) if one["devices"] is not None else None)
+            for one in json.loads(result.stdout or '{"placements": []}')["placements"]
+        ]
+        # A lone rank that is shown every GPU is not judged on them.
+        if len(predicted) == 1 and predicted[0][1] is None:
+            predicted = [(predicted[0][0], "gpu0,gpu1,gpu2,gpu3")]
+        if predicted and predicted[0][0] is None:
+            continue
+        compared += 1
+        if predicted != real:
+            wrong.append(f"{line}\n  real      {real}\n  predicted {predicted} {result.stderr * (not predicted)}")
+    assert not wrong, f"{len(wrong)} of {compared}\n" + "\n".join(wrong)
+    assert compared > 0.7 * len(lines), (folder / "0.err").read_text()
+
+
+def spelled(pick, flags):
+    pick.shuffle(flags)
+    return " ".join(flag for flag in flags if flag)
+
+
+def srun_line(pick, threads):
+    nodes, ranks = pick.choice([1, 1, 2]), pick.choice([1, 2, 2, 3, 4, 4, 6])
+    total = nodes * ranks - pick.choice([0, 0, nodes - 1 if ranks > 1 else 0])
+    counts = pick.choice(
+        [f"-n{total}", f"--ntasks={total}", f"--ntasks-per-node {ranks}", f"-n {total} --ntasks-per-node={ranks}"]
+    )
+    hint = pick.choice(["--hint=nomultithread", "--threads-per-core=1", "--threads-per-core=2"]) if threads > 1 else ""
+    room = 12 * (2 if hint.endswith("2") else 1) // ranks
+    cpus = pick.sample(range(12 * threads), ranks)
+    depth = pick.choice(["", f"-c {pick.randint(1, room)}", f"--cpus-per-task={room}"])
+    listed = [
+        "map_cpu:" + ",".join(map(str, cpus)),
+        "mask_cpu:" + ",".join(hex(1 << cpu | 1 << cpus[0]) for cpu in cpus),
+    ]
+    binding = pick.choice(["", "", "none", "cores", "threads", "sockets", "verbose,cores", *([] if depth else listed)])
+    each = pick.randint(1, max(1, 4 // ranks))
+    gpus = pick.choice(
+        ["", "--gpus-per-node=4", "--gres=gpu:4", "--gres=gpu:2", f"--gpus-per-task={each}" * (ranks <= 4)]
+    )
+    numbers = [pick.choice(["1", "2", "0x3", "0xc", "10", "4", "8"]) for _ in range(pick.randint(1, 4))]
+    maps = ["map_gpu:" + ",".join(pick.choices(["0", "1", "2", "3", "1*2"], k=3)), "mask_gpu:" + ",".join(numbers)]
+    gpu_binding = pick.choice(["", "", "none" * gpus.endswith("4"), "closest", "single:1", "single:2", *maps])
+    flags = [f"-N{nodes}", counts, hint, depth, binding and f"--cpu{pick.choice('-_')}bind={binding}", gpus]
+    flags += [
+        gpu_binding and f"--gpu-bind={gpu_binding}",
+        pick.choice(["", "", "-m block:block", "--distribution=block:cyclic"]),
+    ]
+    return "srun " + spelled(pick, [*flags, pick.choice(["", "-u", "-J name", "--time 1", "-K1", "--mpi=none"])])
+
+
+def mpich_line(pick):
+    ranks = pick.randint(1, 8)
+
+    def stride():
+        return pick.choice(["hwthread", "core", "l3cache", "numa", "socket"]) + pick.choice(["", "", ":2", ":3", ":5"])
+
+    user = "user:" + ",".join("+".join(map(str, pick.sample(range(24), pick.randint(1, 2)))) for _ in range(3))
+    binding = pick.choice([stride(), stride(), stride(), user, "rr", "none", ""])
+    flags = [pick.choice(["-n", "-np"]) + f" {ranks}", binding and f"-bind-to {binding}"]
+    if binding.startswith(("h", "c", "l", "nu", "s")):
+        flags.append(pick.choice(["", f"-map-by {stride()}"]))
+    flags.append(pick.choice(["", "", "-genv CUDA_VISIBLE_DEVICES 1,2", "-gpus-per-proc 1" * (ranks <= 4)]))
+    return "mpiexec.mpich " + spelled(pick, [*flags, pick.choice(["", "-wdir .", "-genvall", "-prepend-pattern ''"])])
+
+
+def open_mpi_line(pick):
+    ranks, levels = pick.randint(1, 6), ["core", "l3cache", "numa", "socket", "hwthread"]
+    count = pick.choice(["-n", "-np", "--np"]) + f" {ranks}"
+    mapping = pick.choice(
+        ["", pick.choice([*levels, "slot", "node"]), pick.choice(["socket", "slot", "numa", "node"]) + ":PE=2"]
+    )
+    if pick.random() < 0.3:
+        count, mapping = (
+            "",
+            f"ppr:{pick.randint(1, 3)}:{pick.choice(['socket', 'node', 'numa'])}" + pick.choice(["", ":pe=2"]),
+        )
+    binding = pick.choice(["", "core"] if "=" in mapping else ["", "none", *levels])
+    flags = [count, mapping and f"--map-by {mapping}", binding and f"--bind-to {binding}"]
+    flags.append(pick.choice(["", "-x CUDA_VISIBLE_DEVICES=3", "--mca btl self", "--report-bindings"]))
+    return "mpiexec.openmpi --allow-run-as-root --mca plm_rsh_agent false " + spelled(pick, flags)
+
+
+@pytest.mark.parametrize("line", [mpich_line, open_mpi_line])
+def test_mpiexec(line, tmp_path):
+    pick = random.Random(SEED)
+    node, env = two_sockets(tmp_path, 2)
+    compare(tmp_path, node, [line(pick) for _ in range(LINES)], many_cpus(24), env)
+
+
+@pytest.mark.xdist_group("slurm")
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_srun(threads, tmp_path):
+    pick = random.Random(SEED + threads)
+    node, env = two_sockets(tmp_path, threads)
+    env["SHAPE"] = f"CPUs={12 * threads} Sockets=2 CoresPerSocket=6 ThreadsPerCore={threads}"
+    env["GRES"] = "Name=gpu File=@/g[0-1] Cores=0-5\nName=gpu File=@/g[2-3] Cores=6-11"
+    job = ["salloc", "-N3", "--exclusive", "--gres=gpu:4"]
+    rig = [*many_cpus(12 * threads), RIGS / "pretend-slurm", *job]
+    compare(tmp_path, node, [srun_line(pick, threads) for _ in range(LINES)], rig, env)
