@@ -36,9 +36,11 @@ inline constexpr auto enum_names<Fabric> = std::to_array<std::string_view>({"eth
 
 /// What keeps a job from a card that is `Access::denied`: its device cgroup or container, the owner and mode of the
 /// card's device file, or the lack of the link in /dev/dri/by-path by which Intel's driver finds the card.
-enum class Obstacle { cgroup, permissions, no_link };
+/// `not_made` is said of an open card: NVIDIA's device files are made on first use.
+enum class Obstacle { cgroup, permissions, no_link, not_made };
 template <>
-inline constexpr auto enum_names<Obstacle> = std::to_array<std::string_view>({"cgroup", "permissions", "no_link"});
+inline constexpr auto enum_names<Obstacle> = std::to_array<std::string_view>({"cgroup", "permissions", "no_link",
+                                                                              "not_made"});
 
 /// Where all cores are alike, they are `performance`.
 enum class CoreKind { performance, efficiency };
@@ -99,7 +101,8 @@ struct Identity {
     std::string uuid;                  ///< As its runtime spells it; empty if unknown or not unique.
     std::vector<std::string> aliases;  ///< hwloc's names.
     Access access = Access::open;
-    int runtime_order = -1;  ///< AMD only: its place in ROCm's order, which is not the bus order.
+    int runtime_order = -1;        ///< AMD only: its place in ROCm's order, which is not the bus order.
+    std::string shared_uuid = {};  ///< In place of `uuid`, where other devices have the same.
 
     bool operator==(const Identity&) const = default;
 };
@@ -107,6 +110,7 @@ struct Identity {
 struct Part : Identity {
     PartKind kind = PartKind::tile;
     int gpu_instance = -1;  ///< MIG only: the GPU instance that this compute instance lies in.
+    int compute_instance = -1;
 
     bool operator==(const Part&) const = default;
 };
@@ -180,6 +184,7 @@ struct Node {
     bool from_other_host = false;  ///< Loaded from a file that does not carry this host's name: its UUIDs are not ours.
     /// The interfaces that TCP can use. Read from a machine with InfiniBand or RoCE; empty if unknown.
     std::vector<std::string> tcp_interfaces = {};
+    bool has_wsl_gpus = false;  ///< Under WSL, whose GPUs are on no PCI bus and show only to their drivers.
 
     [[nodiscard]] CpuSet cpus() const;
     [[nodiscard]] bool has(DeviceId device) const;

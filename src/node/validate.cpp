@@ -60,6 +60,7 @@ void validate(const Node& node) {
     validate_cards(node, validate_cores(node));
     require_at_most(node.memories.size(), limits::memories, "NUMA nodes");
     require_at_most(node.nics.size(), limits::nics, "NICs");
+    require_at_most(node.links.size(), limits::links, "links");
     for (const auto& memory : node.memories) {
         require_number(memory.id, "NUMA node");
         if (!memory.distances.empty() && memory.distances.size() != node.memories.size())

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -13,14 +14,23 @@ struct VendorFacts {
     std::string_view title;
     int pci_id;
     PartKind parts;
-    bool joins_parts;  ///< Whether its runtime can show the parts of a card as one device.
+    bool joins_parts;               ///< Whether its runtime can show the parts of a card as one device.
+    std::string_view hwloc_prefix;  ///< Of the OS devices that hwloc gives its cards and parts.
 };
 
 inline constexpr std::array vendor_facts{
-    VendorFacts{Vendor::intel, "Intel", 0x8086, PartKind::tile, true},
-    VendorFacts{Vendor::nvidia, "NVIDIA", 0x10de, PartKind::mig, false},
-    VendorFacts{Vendor::amd, "AMD", 0x1002, PartKind::partition, false},
+    VendorFacts{Vendor::intel, "Intel", 0x8086, PartKind::tile, true, "ze"},
+    VendorFacts{Vendor::nvidia, "NVIDIA", 0x10de, PartKind::mig, false, "nvml"},
+    VendorFacts{Vendor::amd, "AMD", 0x1002, PartKind::partition, false, "rsmi"},
 };
+
+template <class Hooks>
+struct VendorRow {
+    Vendor vendor;
+    const Hooks* hooks;
+};
+template <class Hooks>
+VendorRow(Vendor, const Hooks*) -> VendorRow<Hooks>;
 
 /// Asserted of every such table, so that a new vendor does not compile until each has its row.
 template <class Table>
@@ -32,5 +42,9 @@ constexpr bool has_every_vendor(const Table& table) {
 static_assert(has_every_vendor(vendor_facts));
 
 constexpr const VendorFacts& facts_of(Vendor vendor) { return vendor_facts.at(static_cast<std::size_t>(vendor)); }
+
+inline bool has_card_of(const Node& node, Vendor vendor) {
+    return std::any_of(node.cards.begin(), node.cards.end(), [&](const Card& card) { return card.vendor == vendor; });
+}
 
 }  // namespace tilebind

@@ -19,7 +19,7 @@ namespace tilebind {
 namespace {
 
 /// Raised whenever discovery records something new, so that no build reads the poorer file of another.
-constexpr int cache_schema = 3;
+constexpr int cache_schema = 4;
 
 /// Changes whenever hwloc's answer could. Empty when that cannot be told.
 std::optional<std::uint64_t> machine_key(const Environment& environment) {

@@ -3,19 +3,13 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "node/max_series.hpp"
+#include "probe/vendors.hpp"
 
 namespace tilebind {
 
 std::optional<Vendor> gpu_vendor(int vendor_id, int device_id, int class_id) {
-    constexpr int display_classes = 0x03;
-    constexpr int accelerator_class = 0x1200;  // AMD Instinct MI300.
-    constexpr std::array ati_server_displays{0x515e, 0x4752};
-    const bool display = class_id >> 8 == display_classes;
-    if (vendor_id == 0x8086 && display) return Vendor::intel;
-    if (vendor_id == 0x10de && display) return Vendor::nvidia;
-    if (vendor_id == 0x1002 && (display || class_id == accelerator_class) && !holds(ati_server_displays, device_id))
-        return Vendor::amd;
+    for (const auto& facts : vendor_facts)
+        if (facts.pci_id == vendor_id && probe_of(facts.vendor).is_gpu(device_id, class_id)) return facts.vendor;
     return std::nullopt;
 }
 
@@ -25,16 +19,19 @@ Card make_card(Vendor vendor, std::string pci, int device_id, CpuSet cpus) {
     card.pci = std::move(pci);
     card.device_id = device_id;
     card.cpus = std::move(cpus);
-    // Intel's chipsets fix the address of their integrated GPU.
-    card.integrated = vendor == Vendor::intel && card.pci.starts_with("0000:00:02.") && !card.is_max_series();
-    if (card.is_max_series()) set_parts(card, PartKind::tile, max_series_tiles(device_id));
+    probe_of(vendor).describe(card);
     return card;
 }
 
-void set_parts(Card& card, PartKind kind, int count) {
+void set_parts(Card& card, int count) {
     Part part;
-    part.kind = kind;
+    part.kind = facts_of(card.vendor).parts;
     card.parts.assign(count > 1 ? count : 0, part);
+}
+
+void set_access(Card& card, std::optional<Obstacle> obstacle) {
+    card.access = obstacle ? Access::denied : Access::open;
+    card.obstacle = obstacle.value_or(Obstacle::cgroup);
 }
 
 void sort_cards(Node& node) {
@@ -52,8 +49,10 @@ void drop_unusable_uuids(Node& node) {
     }
     std::map<std::string, int> uses;
     for (const auto* device : devices) ++uses[device->uuid];
-    for (auto* device : devices)
-        if (uses[device->uuid] > 1 || without(device->uuid, "GPU-0?").empty()) device->uuid.clear();
+    for (auto* device : devices) {
+        if (without(device->uuid, "GPU-0?").empty()) device->uuid.clear();
+        if (!device->uuid.empty() && uses[device->uuid] > 1) device->shared_uuid = std::exchange(device->uuid, {});
+    }
 }
 
 }  // namespace tilebind

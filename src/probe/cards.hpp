@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "tilebind/node.hpp"
+#include "node/vendors.hpp"
 
 namespace tilebind {
 
@@ -11,9 +11,11 @@ namespace tilebind {
 std::optional<Vendor> gpu_vendor(int vendor_id, int device_id, int class_id);
 Card make_card(Vendor vendor, std::string pci, int device_id, CpuSet cpus);
 /// Gives the card `count` parts, or none if it is one device.
-void set_parts(Card& card, PartKind kind, int count);
+void set_parts(Card& card, int count);
+/// Open without an obstacle, else denied.
+void set_access(Card& card, std::optional<Obstacle> obstacle);
 void sort_cards(Node& node);
-/// Forgets UUIDs that are blank or shared, since a mask written with one would name another device.
+/// Sets aside UUIDs that are blank or shared, since a mask written with one would name another device.
 void drop_unusable_uuids(Node& node);
 
 }  // namespace tilebind

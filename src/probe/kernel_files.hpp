@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <charconv>
 #include <cstdlib>
 #include <string>
@@ -20,9 +21,14 @@ class KernelFiles {
     [[nodiscard]] std::string pci(const std::string& address) const { return path("/sys/bus/pci/devices/" + address); }
 
     /// access() asks the device cgroup too, and unlike open() it does not wake the card.
-    [[nodiscard]] Access access_to(std::string_view prefix, int minor) const {
-        const auto file = path(fmt::format("{}{}", prefix, minor));
-        return access(file.c_str(), R_OK | W_OK) == 0 ? Access::open : Access::denied;
+    [[nodiscard]] std::optional<Obstacle> obstacle_at(std::string_view file) const {
+        const auto whole = path(file);
+        if (access(whole.c_str(), R_OK | W_OK) == 0) return std::nullopt;
+        // A cgroup gives EPERM, and a container leaves the file out.
+        return errno == EACCES ? Obstacle::permissions : Obstacle::cgroup;
+    }
+    [[nodiscard]] std::optional<Obstacle> obstacle_at(std::string_view prefix, int minor) const {
+        return obstacle_at(fmt::format("{}{}", prefix, minor));
     }
 
   private:

@@ -5,6 +5,7 @@
 #include "node/device_names.hpp"
 #include "probe/cache.hpp"
 #include "probe/cards.hpp"
+#include "probe/file_kinds.hpp"
 #include "probe/health.hpp"
 #include "probe/kernel.hpp"
 #include "probe/sysfs.hpp"
@@ -58,7 +59,7 @@ Node pvc_node(std::string_view shape, const Environment& environment) {
         const int bus = index + 1;
         auto card = make_card(Vendor::intel, pci_address(bus >> 8, bus & 255, 0, 0), max_1550, local);
         card.model = "Intel Data Center GPU Max";
-        set_parts(card, PartKind::tile, tiles);
+        set_parts(card, tiles);
         node.cards.push_back(std::move(card));
     }
     return node;
@@ -74,6 +75,8 @@ Node node_from_file(const std::string& path) {
                system_message(errno), fmt::join(model_names(), ", "));
     std::string_view text = *content;
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    if (const auto kind = other_kind_of_file(trim(text)))
+        refuse("--node {} is {}. A node comes from `tilebind snapshot` or `lstopo node.xml`", shown(path), *kind);
     if (holds(text.substr(0, 4), '\0')) refuse("--node {} is binary or UTF-16 text; save it as UTF-8", shown(path));
     text = trim(text);
     if (text.starts_with('<')) return from_hwloc_xml(text, shown(path));

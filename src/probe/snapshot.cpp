@@ -10,6 +10,8 @@ namespace tilebind {
 namespace {
 
 using Snapshot = nlohmann::ordered_json;
+// An ordered object searches its keys one by one, so reading would be quadratic.
+using Parsed = nlohmann::json;
 constexpr std::string_view snapshot_format = "tilebind-node";
 
 // Each record lists its keys once, for both directions.
@@ -37,12 +39,14 @@ void identity_keys(Identity& device, Visit&& key) {
     key("aliases", device.aliases);
     key("access", device.access);
     key("runtime_order", device.runtime_order);
+    key("shared_uuid", device.shared_uuid);
 }
 
 template <class Visit>
 void keys(Part& part, Visit&& key) {
     key("kind", part.kind);
     key("gpu_instance", part.gpu_instance);
+    key("compute_instance", part.compute_instance);
     identity_keys(part, key);
 }
 
@@ -123,6 +127,7 @@ void keys(StoredNode& stored, Visit&& key) {
     key("cards", stored.node.cards);
     key("nics", stored.node.nics);
     key("tcp_interfaces", stored.node.tcp_interfaces);
+    key("has_wsl_gpus", stored.node.has_wsl_gpus);
     key("links", stored.node.links);
 }
 
@@ -160,12 +165,12 @@ Snapshot encode(Value& value) {
     }
 }
 
-void require_type(bool matches, const Snapshot& json, std::string_view key, std::string_view expected) {
+void require_type(bool matches, const Parsed& json, std::string_view key, std::string_view expected) {
     if (!matches) refuse("\"{}\" holds {}, not {}", key, shown(json.dump()), expected);
 }
 
 template <class Value>
-void decode(const Snapshot& json, std::string_view key, Value& value) {
+void decode(const Parsed& json, std::string_view key, Value& value, int& cpu_lists) {
     if constexpr (std::is_same_v<Value, bool>) {
         require_type(json.is_boolean(), json, key, "true or false");
         value = json.get<bool>();
@@ -176,14 +181,14 @@ void decode(const Snapshot& json, std::string_view key, Value& value) {
         value = json.get<Value>();
     } else if constexpr (is_list<Value>) {
         require_type(json.is_array(), json, key, "a list");
-        constexpr std::size_t most = std::is_same_v<Value, std::vector<Link>> ? limits::assignments : limits::cpus;
+        constexpr std::size_t most = std::is_same_v<Value, std::vector<Link>> ? limits::links : limits::cpus;
         if (json.size() > most) refuse("\"{}\" has {} entries; the limit is {}", key, json.size(), most);
-        for (const auto& item : json) decode(item, key, value.emplace_back());
+        for (const auto& item : json) decode(item, key, value.emplace_back(), cpu_lists);
     } else if constexpr (requires { keys(value, [](const char*, auto&, bool = false) {}); }) {
         require_type(json.is_object(), json, key, "an object");
         keys(value, [&](const char* name, auto& member, bool required = false) {
             const auto found = json.find(name);
-            if (found != json.end()) decode(*found, name, member);
+            if (found != json.end()) decode(*found, name, member, cpu_lists);
             if (found == json.end() && required) refuse(R"(an entry of "{}" lacks "{}")", key, name);
         });
     } else {
@@ -193,6 +198,8 @@ void decode(const Snapshot& json, std::string_view key, Value& value) {
         if constexpr (std::is_enum_v<Value>) {
             value = choice<Value>(text, key);
         } else if constexpr (std::is_same_v<Value, Bitmap>) {
+            // Each can take kilobytes.
+            if (++cpu_lists > limits::file_cpu_lists) refuse("it holds more than {} CPU lists", limits::file_cpu_lists);
             value = Bitmap::parse(text, key);
         } else if constexpr (std::is_same_v<Value, DeviceId>) {
             const auto device = parse_device_name(text);
@@ -241,18 +248,49 @@ std::vector<Core> cores_of(const std::vector<CoreRun>& runs) {
     return cores;
 }
 
-Snapshot parse_snapshot(std::string_view text) try {
-    // A parsed value takes some hundred times the room of its text, and a stored CPU list more.
-    constexpr int most_values = 2 * limits::assignments;
-    int values = 0;
-    return Snapshot::parse(text, [&](int depth, Snapshot::parse_event_t, Snapshot&) {
-        if (depth > limits::nesting) refuse("it nests more than {} deep", limits::nesting);
-        if (++values > most_values) refuse("it holds more than {} values", most_values);
+/// Checks the syntax and the limits without building anything: a parsed value takes many times the room of its text.
+class ValueCounter final : public Parsed::json_sax_t {
+  public:
+    bool null() override { return count(); }
+    bool boolean(bool /*value*/) override { return count(); }
+    bool number_integer(number_integer_t /*value*/) override { return count(); }
+    bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+    bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+    bool string(string_t& /*value*/) override { return count(); }
+    bool binary(binary_t& /*value*/) override { return count(); }
+    bool key(string_t& /*name*/) override { return true; }
+    bool start_object(std::size_t /*size*/) override { return descend(1) && count(); }
+    bool start_array(std::size_t /*size*/) override { return descend(1) && count(); }
+    bool end_object() override { return descend(-1); }
+    bool end_array() override { return descend(-1); }
+    bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Parsed::exception& error) override {
+        const std::string_view cause = error.what();
+        refuse("it is not valid JSON: {}", printable(cause.substr(cause.find(' ') + 1, 200)));
+    }
+
+  private:
+    bool count() {
+        if (++values_ > limits::file_values) refuse("it holds more than {} values", limits::file_values);
         return true;
-    });
-} catch (const Snapshot::exception& error) {
-    const std::string_view cause = error.what();
-    refuse("it is not valid JSON: {}", printable(cause.substr(cause.find(' ') + 1, 200)));
+    }
+
+    bool descend(int levels) {
+        if ((depth_ += levels) > limits::nesting) refuse("it nests more than {} deep", limits::nesting);
+        return true;
+    }
+
+    int values_ = 0;
+    int depth_ = 0;
+};
+
+Parsed parse_snapshot(std::string_view text) {
+    ValueCounter counter;
+    Parsed::sax_parse(text, &counter);
+    auto parsed = Parsed::parse(text);
+    if (parsed.contains("format") && parsed["format"] == snapshot_format) return parsed;
+    for (const auto& [key, command] : {std::pair("findings", "ls, explain or audit"), {"ranks", "plan"}})
+        if (parsed.contains(key)) refuse("it is the output of tilebind {}, not a snapshot", command);
+    refuse(R"(it is JSON, but lacks "format": "{}")", snapshot_format);
 }
 
 }  // namespace
@@ -266,14 +304,13 @@ std::string to_snapshot(const Node& node, bool one_line) {
 
 Node from_snapshot(std::string_view json, std::string_view what) try {
     const auto parsed = parse_snapshot(json);
-    if (!parsed.contains("format") || parsed["format"] != snapshot_format)
-        refuse(R"(it lacks "format": "{}")", snapshot_format);
-    const auto version = parsed.value("version", Snapshot());
+    const auto version = parsed.value("version", Parsed());
     if (version != snapshot_version)
         refuse("its format version is {}, and this release reads version {}; a later one needs a newer tilebind",
                shown(version.dump()), snapshot_version);
     StoredNode stored;
-    decode(parsed, "snapshot", stored);
+    int cpu_lists = 0;
+    decode(parsed, "snapshot", stored, cpu_lists);
     stored.node.cores = cores_of(stored.runs);
     validate(stored.node);
     return std::move(stored.node);

@@ -47,8 +47,7 @@ void read_port(Nic& nic, const KernelFiles& files) {
         find_own_device_file(nic, files, "cxi", "/sys/class/cxi_user");
     }
     if (nic.fabric == Fabric::omnipath) find_own_device_file(nic, files, "hfi1_", "/sys/class/hfi1_user");
-    if (!nic.device_file.empty() && access(files.path(nic.device_file).c_str(), R_OK | W_OK) != 0)
-        nic.access = Access::denied;
+    if (!nic.device_file.empty() && files.obstacle_at(nic.device_file)) nic.access = Access::denied;
 }
 
 /// The routing table also has bonds, VLANs and a container's own interface, and none that lacks an address.

@@ -150,15 +150,17 @@ Node read_topology(hwloc_topology_t topology) {
     return node;
 }
 
-/// hwloc's importer recurses once for each level.
-void require_shallow_xml(std::string_view xml) {
-    int depth = 0;
+/// hwloc's importer recurses once for each level, and walks an object's children to add one.
+void require_modest_xml(std::string_view xml) {
+    std::vector<int> children{0};
     for (auto open = xml.find('<'); open != std::string_view::npos; open = xml.find('<', open + 1)) {
         const auto tag = xml.substr(open);
-        if (tag.starts_with("</object")) --depth;
+        if (tag.starts_with("</object") && children.size() > 1) children.pop_back();
         if (!tag.starts_with("<object")) continue;
-        if (tag.substr(0, tag.find_first_of("<>", 1)).back() != '/' && ++depth > limits::nesting)
-            refuse("its objects nest more than {} deep", limits::nesting);
+        if (++children.back() > limits::xml_children)
+            refuse("an object has more than {} children", limits::xml_children);
+        if (tag.substr(0, tag.find_first_of("<>", 1)).back() != '/') children.push_back(0);
+        if (count_of(children) > limits::nesting + 1) refuse("its objects nest more than {} deep", limits::nesting);
     }
 }
 
@@ -169,8 +171,8 @@ void require_shallow_xml(std::string_view xml) {
     const auto version = rest.substr(0, rest.find('"'));
     if (leading_number(version, 10).value_or(0) > hwloc_get_api_version() >> 16)
         refuse(
-            "it is hwloc XML version {}, which the installed hwloc {} cannot read; export it with "
-            "`lstopo --export-xml-flags v2 node.xml`, or use `tilebind snapshot`",
+            "it is hwloc XML version {}, which the installed hwloc {} cannot read; convert it with "
+            "`lstopo -i old.xml new.xml` of hwloc 2.10 or a later 2.x, or use `tilebind snapshot`",
             shown(version), HWLOC_VERSION);
     refuse("hwloc cannot read it as a topology; it may be cut short. Export it again with `lstopo node.xml`");
 }
@@ -200,7 +202,7 @@ Node read_machine_topology() {
 }
 
 Node from_hwloc_xml(std::string_view xml, std::string_view what) try {
-    require_shallow_xml(xml);
+    require_modest_xml(xml);
     // hwloc's built-in reader takes no carriage returns.
     const auto text = without(xml, "\r");
     const auto topology = new_topology();

@@ -1,7 +1,9 @@
 #include <map>
 
 #include "base/files.hpp"
-#include "probe/sysfs_vendors.hpp"
+#include "probe/cards.hpp"
+#include "probe/topology.hpp"
+#include "probe/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -54,9 +56,7 @@ void read_xgmi_links(Node& node, const std::vector<KfdAgent>& agents, const std:
     }
 }
 
-}  // namespace
-
-void read_amd_cards(Node& node, const KernelFiles& files) {
+std::vector<KfdAgent> read_kfd_agents(const KernelFiles& files) {
     const auto topology = files.path("/sys/class/kfd/kfd/topology/nodes");
     std::vector<KfdAgent> agents;
     for (const int number : numbered_entries(topology, "")) {
@@ -64,34 +64,74 @@ void read_amd_cards(Node& node, const KernelFiles& files) {
         KfdAgent agent{number, folder, read_value(folder + "/properties")};
         if (agent.get("simd_count") > 0) agents.push_back(std::move(agent));
     }
-    const bool kfd_open = access(files.path("/dev/kfd").c_str(), R_OK | W_OK) == 0;
+    return agents;
+}
+
+/// Returns the part that the agent is; -1 for the whole card.
+int read_agent(Card& card, const KfdAgent& agent, bool divided, const KernelFiles& files) {
+    const int part = divided ? std::max(agent.function(), count_of(card.parts)) : -1;
+    Part unseen;
+    unseen.kind = PartKind::partition;
+    unseen.access = Access::denied;
+    card.parts.resize(part + 1, unseen);
+    Identity& device = divided ? static_cast<Identity&>(card.parts[part]) : card;
+    device.uuid = fmt::format("GPU-{:016x}", agent.get("unique_id"));
+    device.runtime_order = agent.number;
+    const auto obstacle = files.obstacle_at("/dev/dri/renderD", static_cast<int>(agent.get("drm_render_minor")));
+    device.access = obstacle ? Access::denied : Access::open;
+    if (obstacle == Obstacle::permissions) card.obstacle = *obstacle;
+    card.integrated = is_amd_apu(agent.get("gfx_target_version"));
+    return part;
+}
+
+void read_amd_cards(Node& node, const KernelFiles& files) {
+    if (!has_card_of(node, Vendor::amd)) return;
+    const auto agents = read_kfd_agents(files);
+    const auto at_kfd = files.obstacle_at("/dev/kfd");
     std::map<int, DeviceId> devices;
     for (int index = 0; index < count_of(node.cards); ++index) {
         auto& card = node.cards[index];
         if (card.vendor != Vendor::amd || !exists(files.path("/sys/bus/pci/drivers/amdgpu/" + card.pci))) continue;
         const auto own = agents_of(card, node, agents);
-        card.access = own.empty() || !kfd_open ? Access::denied : Access::open;
+        card.access = own.empty() ? Access::denied : Access::open;
         card.memory_bytes = wide_number(read_value(files.pci(card.pci) + "/mem_info_vram_total"));
         if (auto model = read_value(files.pci(card.pci) + "/product_name"); !model.empty()) card.model = model;
         const auto mode = read_value(files.pci(card.pci) + "/current_compute_partition");
         const bool divided = own.size() > 1 || (!own.empty() && !mode.empty() && mode != "SPX" && mode != "UNKNOWN");
         card.parts.clear();
-        for (const auto* agent : own) {
-            const int part = divided ? std::max(agent->function(), count_of(card.parts)) : -1;
-            Part unseen;
-            unseen.kind = PartKind::partition;
-            unseen.access = Access::denied;
-            card.parts.resize(part + 1, unseen);
-            Identity& device = divided ? static_cast<Identity&>(card.parts[part]) : card;
-            device.uuid = fmt::format("GPU-{:016x}", agent->get("unique_id"));
-            device.runtime_order = agent->number;
-            if (kfd_open)
-                device.access = files.access_to("/dev/dri/renderD", static_cast<int>(agent->get("drm_render_minor")));
-            card.integrated = is_amd_apu(agent->get("gfx_target_version"));
-            devices[agent->number] = {index, part};
-        }
+        for (const auto* agent : own) devices[agent->number] = {index, read_agent(card, *agent, divided, files)};
+        if (at_kfd) set_access(card, at_kfd);
     }
     read_xgmi_links(node, agents, devices);
 }
+
+bool is_amd_gpu(int device_id, int class_id) {
+    constexpr int accelerator_class = 0x1200;  // Instinct MI300.
+    constexpr std::array server_displays{0x515e, 0x4752};
+    return (is_display_class(class_id) || class_id == accelerator_class) && !holds(server_displays, device_id);
+}
+
+void identify_amd_device(Identity& device, hwloc_obj_t os_device) {
+    if (const auto uuid = info_of(os_device, "AMDUUID"); !uuid.empty()) device.uuid = fmt::format("GPU-{:0>16}", uuid);
+    // ROCm's tools and its OpenCL platform count in the runtime's order.
+    const std::string_view name = os_device->name;
+    if (name.starts_with("rsmi")) device.runtime_order = whole_number(name.substr(4)).value_or(-1);
+    if (device.runtime_order < 0 && name.starts_with("opencl"))
+        device.runtime_order = whole_number(name.substr(name.rfind('d') + 1)).value_or(-1);
+}
+
+constexpr auto amd_folders = std::to_array<std::string_view>({"/sys/bus/pci/drivers/amdgpu"});
+
+}  // namespace
+
+const VendorProbe amd_probe{
+    .is_gpu = is_amd_gpu,
+    .describe = [](Card& /*card*/) {},
+    .identify = identify_amd_device,
+    .link_matrix = "XGMIBandwidth",
+    .link_scale = 1,
+    .card_folders = amd_folders,
+    .read_kernel = read_amd_cards,
+};
 
 }  // namespace tilebind

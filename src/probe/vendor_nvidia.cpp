@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 #include "probe/cards.hpp"
-#include "probe/sysfs_vendors.hpp"
+#include "probe/topology.hpp"
+#include "probe/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -17,6 +18,8 @@ void read_mig_instances(Card& card, int minor, const KernelFiles& files) {
         for (const int compute_instance : numbered_entries(outer, "ci")) {
             Part part;
             part.kind = PartKind::mig;
+            part.gpu_instance = gpu_instance;
+            part.compute_instance = compute_instance;
             if (!card.uuid.empty()) part.uuid = fmt::format("MIG-{}/{}/{}", card.uuid, gpu_instance, compute_instance);
             if (!capability(outer) || !capability(fmt::format("{}/ci{}", outer, compute_instance)))
                 part.access = Access::denied;
@@ -25,7 +28,13 @@ void read_mig_instances(Card& card, int minor, const KernelFiles& files) {
     }
 }
 
-}  // namespace
+/// 570 of "NVRM version: NVIDIA UNIX x86_64 Kernel Module  570.86.15  Thu Jan 23 ..."; 0 if unknown.
+int nvidia_release(const KernelFiles& files) {
+    const auto version = read_value(files.path("/proc/driver/nvidia/version"));
+    for (const auto word : split_nonempty(field(version, "NVRM version:"), ' '))
+        if (const auto number = whole_number(word.substr(0, word.find('.')))) return *number;
+    return 0;
+}
 
 void read_nvidia_card(Card& card, const KernelFiles& files) {
     const auto information = read_value(files.path("/proc/driver/nvidia/gpus/" + card.pci + "/information"));
@@ -33,21 +42,52 @@ void read_nvidia_card(Card& card, const KernelFiles& files) {
     // Container runtimes hide the folder of a card that they do not pass in.
     if (!minor && exists(files.path("/sys/bus/pci/drivers/nvidia/" + card.pci))) card.access = Access::denied;
     if (!minor || field(information, "GPU Excluded:") == "Yes") return;
-    card.access = files.access_to("/dev/nvidia", *minor);
+    set_access(card, files.obstacle_at("/dev/nvidia", *minor));
+    if (card.access == Access::denied && !exists(files.path("/dev/nvidiactl"))) {
+        card.access = Access::open;
+        card.obstacle = Obstacle::not_made;
+    }
     card.model = field(information, "Model:");
     const auto uuid = field(information, "GPU UUID:");
     card.uuid = holds(uuid, '?') ? "" : uuid;
     read_mig_instances(card, *minor, files);
+    if (!card.parts.empty()) card.driver_release = nvidia_release(files);
 }
 
 // gVisor passes NVIDIA's device files through and nothing else.
 void add_sandboxed_nvidia_cards(Node& node, const KernelFiles& files) {
-    const auto is_nvidia = [](const Card& card) { return card.vendor == Vendor::nvidia; };
-    if (std::any_of(node.cards.begin(), node.cards.end(), is_nvidia) || !exists(files.path("/dev/nvidiactl"))) return;
+    if (has_card_of(node, Vendor::nvidia) || !exists(files.path("/dev/nvidiactl"))) return;
     for (const int minor : numbered_entries(files.path("/dev"), "nvidia")) {
         node.cards.push_back(make_card(Vendor::nvidia, "", 0, node.cpus()));
-        node.cards.back().access = files.access_to("/dev/nvidia", minor);
+        set_access(node.cards.back(), files.obstacle_at("/dev/nvidia", minor));
     }
 }
+
+void read_nvidia_cards(Node& node, const KernelFiles& files) {
+    for (auto& card : node.cards) {
+        if (card.vendor != Vendor::nvidia) continue;
+        card.parts.clear();
+        read_nvidia_card(card, files);
+    }
+    add_sandboxed_nvidia_cards(node, files);
+}
+
+constexpr auto nvidia_folders =
+    std::to_array<std::string_view>({"/sys/bus/pci/drivers/nvidia", "/proc/driver/nvidia/gpus"});
+
+}  // namespace
+
+const VendorProbe nvidia_probe{
+    .is_gpu = [](int /*device_id*/, int class_id) { return is_display_class(class_id); },
+    .describe = [](Card& /*card*/) {},
+    .identify =
+        [](Identity& device, hwloc_obj_t os_device) {
+            if (auto uuid = info_of(os_device, "NVIDIAUUID"); !uuid.empty()) device.uuid = std::move(uuid);
+        },
+    .link_matrix = "NVLinkBandwidth",
+    .link_scale = 1,
+    .card_folders = nvidia_folders,
+    .read_kernel = read_nvidia_cards,
+};
 
 }  // namespace tilebind
