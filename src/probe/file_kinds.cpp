@@ -21,7 +21,6 @@ constexpr std::array kinds_by_start{
     FileKind{"\x89PNG", "a PNG picture"},
     FileKind{"%PDF", "a PDF document"},
     FileKind{"Machine", "lstopo's text, which lacks the CPU sets"},
-    FileKind{"{\"tilebind_report\"", "the output of `tilebind report`, which is for `tilebind audit`"},
 };
 
 constexpr std::array kinds_by_root{
@@ -30,6 +29,11 @@ constexpr std::array kinds_by_root{
     FileKind{"topologydiff", "an hwloc diff; apply it with hwloc-patch"},
     FileKind{"svg", "an SVG picture"},
     FileKind{"html", "a web page; download the raw file"},
+};
+
+constexpr std::array kinds_by_content{
+    FileKind{R"({"tilebind_report":)", "the output of `tilebind report`, which is for `tilebind audit`"},
+    FileKind{"GPU0\t", "the table of `nvidia-smi topo`"},
 };
 
 /// The first element, past declarations and comments.
@@ -55,7 +59,9 @@ std::optional<std::string_view> other_kind_of_file(std::string_view content) {
         if (root == kind.mark) return kind.description;
     // hwloc 0.9 called it root.
     if (!root.empty() && root != "topology" && root != "root") return "XML, but not hwloc's";
-    if (content.substr(0, tar_mark).find("GPU0\t") != std::string_view::npos) return "the table of `nvidia-smi topo`";
+    const auto start = content.substr(0, 4096);
+    for (const auto& kind : kinds_by_content)
+        if (start.find(kind.mark) != std::string_view::npos) return kind.description;
     return std::nullopt;
 }
 

@@ -1,5 +1,6 @@
 """Files as people save them, files past the limits, and what earlier releases stored."""
 
+import gzip
 import json
 import resource
 
@@ -79,13 +80,48 @@ def test_past_a_limit(arguments, named):
     [
         ('{"a":' * 200000, "64 deep"),
         ("<topology>" + "<object>" * 200000, "64 deep"),
-        ('{"a":[' + "[]," * 5000000 + "1]}", "values"),
+        ('{"a":[' + "[]," * 5000000 + "1]}", "1048576 values"),
+        ("<topology>" + "<object/>" * 200000, "2048 children"),
     ],
-    ids=["json", "xml", "wide"],
+    ids=["json", "xml", "wide", "wide xml"],
 )
 def test_a_file_past_a_limit(content, named, tmp_path):
     (tmp_path / "node").write_text(content)
     assert named in refusal("ls", "--node", tmp_path / "node", preexec_fn=within_a_gibibyte)
+
+
+@pytest.mark.slow
+def test_large_snapshots_within_the_limits(tmp_path):
+    link = {"from": "gpu0", "to": "gpu1", "bandwidth": 1}
+    for fields in ({f"key{key}": 0 for key in range(300000)}, {"unknown": [{}] * 300000}, {"links": [link] * 66000}):
+        assert len(ask("ls", "--node", write_node(tmp_path, [{"vendor": "amd"}] * 2, **fields))["devices"]) == 2
+
+
+def test_too_many_cpu_lists(tmp_path):
+    node = write_node(tmp_path, [], cores=[{"threads": ["16383"] * 16000}] * 5)
+    assert "65536 CPU lists" in refusal("ls", "--node", node, preexec_fn=within_a_gibibyte)
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (b'<system version="1">\n<cpu numaid="0"/></system>', "NCCL"),
+        (b'<?xml version="1.0"?><!-- <topology> --><svg/>', "SVG"),
+        (b"<?xml version='1.0'?>\n<nvidia_smi_log/>", "nvidia-smi"),
+        (b"<!DOCTYPE html>\n<html>", "web page"),
+        (b"<project/>", "not hwloc's"),
+        (gzip.compress(b"{}"), "gzip"),
+        (b"Machine (503GB total)\n", "lstopo's text"),
+        (b"\tGPU0\tGPU1\tCPU Affinity\n", "nvidia-smi topo"),
+        ((FIXTURES / "report-v1.txt").read_bytes(), "tilebind audit"),
+        (b'{"ranks": []}', "tilebind plan"),
+        (b'<topology version="3.0"></topology>', "`lstopo -i old.xml new.xml` of hwloc 2.10"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_of_another_kind_is_named(content, named, tmp_path):
+    (tmp_path / "node").write_bytes(content)
+    assert named in tilebind("ls", "--node", tmp_path / "node", status=2).stderr
 
 
 def test_the_largest_plan_fits():
