@@ -82,9 +82,12 @@ class Machine:
         if granted:
             self.write(f"dev/nvidia{minor}", "")
 
-    def mig(self, minor, instance, granted=True):
+    def mig(self, minor, instance, granted=True, compute_instance=0):
         folder = f"proc/driver/nvidia/capabilities/gpu{minor}/mig/gi{instance}"
-        for path, number in ((folder, 10 * instance), (f"{folder}/ci0", 10 * instance + 1)):
+        for path, number in (
+            (folder, 10 * instance),
+            (f"{folder}/ci{compute_instance}", 10 * instance + 1 + compute_instance),
+        ):
             self.write(f"{path}/access", f"DeviceFileMinor: {number}\nDeviceFileMode: 292")
             if granted:
                 self.write(f"dev/nvidia-caps/nvidia-cap{number}", "")

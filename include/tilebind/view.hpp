@@ -60,10 +60,13 @@ struct View {
     bool order_known = true;         ///< False when the runtime's order cannot be predicted; the bus order stands in.
     bool devices_known = true;       ///< False when a variable also counts in that order.
     std::vector<std::string> notes;
-    bool hierarchy_known = true;  ///< False where the driver's default depends on which card it happens to open first.
+    bool hierarchy_known =
+        true;  ///< False where the default depends on which card the driver opens first; FLAT stands in.
     /// Entries of CUDA's mask that name MIG instances by UUIDs that the node does not record. The mask is valid, and
     /// `devices` holds the candidates.
     std::vector<std::string> unresolved = {};
+    /// The roots that there would be but for a ZEX_NUMBER_OF_CCS under which the driver starts none. A plan mends that.
+    std::vector<Device> stopped = {};
 };
 
 /// OpenCL devices depend on installed software, which a node does not record, so the caller says which exist.

@@ -34,7 +34,8 @@ std::vector<Command> commands() {
     const Option svg{"svg", "FILE", "Draw the node in this file"};
     const Option gpu_choice{"gpu-choice", "by-rank|reversed|blocks",
                             "How the program picks among the GPUs that it is shown; by-rank: rank r takes GPU r"};
-    const Option opencl{"opencl", "cpu|gpu|cpu,gpu", "Count in these OpenCL devices, which cannot be predicted"};
+    const Option opencl{"opencl", "cpu,gpu,first",
+                        "Count in these OpenCL devices; first: before Level Zero, as DPC++ 2026 lists them"};
     const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
     return {
         {"run", "-- PROGRAM [ARGUMENT...]", "Bind this rank and execute the program", with_request(run_options()),

@@ -17,9 +17,10 @@ OpenClDevices assumed_opencl(const Invocation& invocation) {
     OpenClDevices opencl;
     const auto list = lower(invocation.get("opencl").value_or(""));
     for (const auto kind : split(list, ',')) {
-        if (trim(kind) != "cpu" && trim(kind) != "gpu")
-            refuse("--opencl cannot be {}; use cpu, gpu or cpu,gpu", shown(list));
-        (trim(kind) == "cpu" ? opencl.cpu : opencl.intel_gpus) = true;
+        const auto word = trim(kind);
+        if (word != "cpu" && word != "gpu" && word != "first")
+            refuse("--opencl cannot be {}; list cpu, gpu or both, and add first for DPC++ 2026", shown(list));
+        (word == "cpu" ? opencl.cpu : word == "gpu" ? opencl.intel_gpus : opencl.cpu_first) = true;
     }
     return opencl;
 }

@@ -133,7 +133,7 @@ std::vector<DeviceId> leaves_in_play(const Node& node, const Environment& enviro
         return {};
     }
     require_parsed(inherited);
-    if (inherited.devices.empty()) refuse("{}", why_no_device(node, inherited));
+    if (inherited.devices.empty() && inherited.stopped.empty()) refuse("{}", why_no_device(node, inherited));
     if (!inherited.unresolved.empty() && !request.gpus && !request.gpus_per_rank) {
         notes.push_back(fmt::format(
             "the node does not record the MIG instance {}, so the mask stays as it is and only cores are bound",

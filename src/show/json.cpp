@@ -111,7 +111,8 @@ Json view_object(const Node& node, const View& view) {
                                [](const Hidden& one) {
                                    return Json{{"name", one.id.name()}, {"by", one.by}};
                                })},
-            {"hierarchy", view.hierarchy ? Json(name_of(*view.hierarchy)) : Json()},
+            {"hierarchy", view.hierarchy && view.hierarchy_known ? Json(name_of(*view.hierarchy)) : Json()},
+            {"hierarchy_known", view.hierarchy_known},
             {"order_known", view.order_known},
             {"findings", findings_list(view.findings)},
             {"notes", view.notes}};

@@ -110,7 +110,7 @@ std::string view_tree(const Node& node, const View& view) {
         rows.push_back({DeviceId{index}.name(), standing(view, {index}), card.pci,
                         (card.model.empty() ? std::string(name_of(card.vendor)) : card.model) +
                             (card.integrated ? " (integrated)" : ""),
-                        "CPUs " + card.cpus.list()});
+                        (card.has_local_cpus ? "CPUs " : "no local CPU; nearest CPUs ") + card.cpus.list()});
         if (card.parts.empty()) add_slices(view, {index}, "  ", rows);
         for (int part = 0; part < count_of(card.parts); ++part) {
             rows.push_back({"  " + DeviceId{index, part}.name(), standing(view, {index, part})});
@@ -120,7 +120,9 @@ std::string view_tree(const Node& node, const View& view) {
     for (const auto& device : view.devices)
         if (!device.id) rows.push_back({device.name, *filter_string(view, device)});
     return fmt::format("{}: {}{}\n{}", node_title(node), counted(view.devices.size(), "device"),
-                       view.hierarchy ? fmt::format(", {} hierarchy", name_of(*view.hierarchy)) : "",
+                       view.hierarchy
+                           ? fmt::format(", {} hierarchy", view.hierarchy_known ? name_of(*view.hierarchy) : "unknown")
+                           : "",
                        aligned(std::move(rows)));
 }
 

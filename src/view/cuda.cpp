@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "node/device_names.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -19,13 +20,22 @@ std::optional<std::string> uuid_digits(std::string_view entry) {
     return digits;
 }
 
+/// The name that the kernel's files are enough for. The instance's own UUID is known only to NVML.
+std::optional<std::string> numbered_mig_name(const Node& node, DeviceId device) {
+    const auto& card = node.card(device);
+    if (device.part < 0) return std::nullopt;
+    return fmt::format("MIG-{}/{}/{}", card.uuid, card.parts[device.part].gpu_instance,
+                       card.parts[device.part].compute_instance);
+}
+
 std::optional<DeviceId> cuda_device_by_uuid(const Node& node, const std::vector<int>& cards, std::string_view entry) {
     const auto digits = uuid_digits(entry);
     std::vector<DeviceId> matches;
     const auto consider = [&](DeviceId device) {
         const auto& uuid = node.identity(device).uuid;
         const auto own = uuid_digits(uuid);
-        if (uuid == entry || (digits && own && own->starts_with(*digits))) matches.push_back(device);
+        if (uuid == entry || numbered_mig_name(node, device) == entry || (digits && own && own->starts_with(*digits)))
+            matches.push_back(device);
     };
     for (const int card : cards) {
         consider({card});
@@ -60,12 +70,23 @@ std::vector<DeviceId> possibly_named(const Node& node, const std::vector<int>& c
 /// As many entries as there are such devices name them all, as when a cgroup opens just the job's own.
 void add_possibly_named(const std::vector<DeviceId>& devices, std::string_view mask, std::vector<DeviceId>& listed,
                         View& view) {
-    listed.insert(listed.end(), devices.begin(), devices.end());
-    if (listed.size() == split_nonempty(mask, ',').size()) {
+    const auto entries = split_nonempty(mask, ',');
+    const auto named = listed.size();
+    for (const auto device : devices)
+        if (!holds(listed, device)) listed.push_back(device);
+    if (listed.size() == entries.size()) {
         view.order_known = view.order_known && listed.size() == 1;
         return;
     }
     view.order_known = view.devices_known = false;
+    if (devices.front().part >= 0) {
+        view.unresolved.assign(entries.begin() + static_cast<std::ptrdiff_t>(named), entries.end());
+        view.notes.push_back(
+            fmt::format("{} names MIG instances by UUIDs that only NVML knows, so it may mean any of {}; "
+                        "`tilebind snapshot --live` records them",
+                        variable::cuda_mask, joined_names(devices, ", ")));
+        return;
+    }
     view.findings.push_back(
         trap("uuid_unknown", variable::cuda_mask, mask,
              fmt::format("names devices by UUIDs that this node does not record; it may mean any of {}",
@@ -128,22 +149,44 @@ std::vector<DeviceId> open_leaves(const Node& node, const std::vector<DeviceId>&
     return leaves;
 }
 
-}  // namespace
+std::vector<DeviceId> cuda_devices(const Node& node, const Environment& /*environment*/) {
+    std::vector<DeviceId> devices;
+    for (const int card : cuda_cards(node)) devices.push_back({card});
+    return devices;
+}
 
-std::vector<int> cuda_cards(const Node& node) {
-    std::vector<int> cards;
-    for (int index = 0; index < count_of(node.cards); ++index)
-        if (node.cards[index].vendor == Vendor::nvidia && node.cards[index].access == Access::open)
-            cards.push_back(index);
-    return cards;
+/// Those of `leaves` that one process can be shown together. From R570 that is whole cards and one compute instance
+/// of each GPU instance; before it, one instance and nothing beside it.
+std::vector<DeviceId> shown_together(const Node& node, const std::vector<DeviceId>& leaves) {
+    constexpr int several_instances_from = 570;
+    std::vector<DeviceId> together;
+    for (const auto leaf : leaves) {
+        const auto& card = node.card(leaf);
+        if (leaf.part >= 0 && card.driver_release < several_instances_from) return {leaf};
+        const auto is_sibling = [&](DeviceId other) {
+            return leaf.part >= 0 && other.card == leaf.card &&
+                   card.parts.at(other.part).gpu_instance == card.parts[leaf.part].gpu_instance;
+        };
+        if (std::none_of(together.begin(), together.end(), is_sibling)) together.push_back(leaf);
+    }
+    return together;
+}
+
+void note_numbered_mig_names(const Node& node, const std::vector<DeviceId>& leaves, View& view) {
+    constexpr int own_uuids_from = 470;
+    const auto is_undocumented = [&](DeviceId leaf) {
+        return node.card(leaf).driver_release >= own_uuids_from && holds(node.identity(leaf).uuid, '/');
+    };
+    if (view.unresolved.empty() && std::any_of(leaves.begin(), leaves.end(), is_undocumented))
+        view.notes.emplace_back(
+            "MIG instances are named MIG-GPU-<uuid>/<gi>/<ci>, which NVIDIA documents only for drivers before R470; "
+            "for their own UUIDs, pass the output of `tilebind snapshot --live` as --node");
 }
 
 void show_cuda(const Node& node, const Environment& environment, View& view) {
     const auto cards = cuda_cards(node);
     if (cards.empty()) return;
-    std::vector<DeviceId> all;
-    all.reserve(cards.size());
-    for (const int card : cards) all.push_back({card});
+    const auto all = cuda_devices(node, environment);
     const auto mask = environment.get(variable::cuda_mask);
     const auto listed = mask ? read_cuda_mask(node, cards, *mask, view) : all;
     if (mask == "")
@@ -160,14 +203,59 @@ void show_cuda(const Node& node, const Environment& environment, View& view) {
              "set CUDA_DEVICE_ORDER=PCI_BUS_ID, or list UUIDs in CUDA_VISIBLE_DEVICES", variable::cuda_order});
     }
 
-    auto leaves = open_leaves(node, listed);
+    const auto leaves = open_leaves(node, listed);
     hide_rest(view, open_leaves(node, all), leaves, variable::cuda_mask);
-    const auto instance = std::find_if(leaves.begin(), leaves.end(), [](DeviceId leaf) { return leaf.part >= 0; });
-    if (instance != leaves.end()) {
-        hide_rest(view, leaves, {*instance}, one_mig_instance);
-        leaves = {DeviceId(*instance)};
-    }
-    for (const auto leaf : leaves) view.devices.push_back(gpu_device(leaf, Backend::cuda, {leaf}));
+    const auto together = shown_together(node, leaves);
+    hide_rest(view, leaves, together, one_mig_instance);
+    for (const auto leaf : together) view.devices.push_back(gpu_device(leaf, Backend::cuda, {leaf}));
+    note_numbered_mig_names(node, leaves, view);
 }
+
+void write_cuda_mask(const MaskJob& job, Variables& variables) {
+    const auto& node = job.style.node;
+    const auto& leaves = job.leaves;
+    const auto instance = std::find_if(leaves.begin(), leaves.end(), [](DeviceId leaf) { return leaf.part >= 0; });
+    const bool mig = instance != leaves.end();
+    if (mig && shown_together(node, leaves).size() < leaves.size())
+        refuse(
+            "CUDA shows a process one MIG instance, or from driver R570 one of each GPU instance, so {} cannot be "
+            "shown together; give each rank one instance, with --see own",
+            joined_names(leaves, ", "));
+    for (const auto leaf : leaves)
+        if (mig && node.identity(leaf).uuid.empty())
+            refuse("under MIG, {} has no known UUID to select it by; turn on the driver's persistence mode",
+                   leaf.name());
+    if (job.mask_all || leaves.size() < job.counted.size() || mig || job.style.environment.has(variable::cuda_mask))
+        variables.emplace_back(variable::cuda_mask, job.uuids_or_numbers(job.style.by_uuid || mig));
+    variables.emplace_back(variable::cuda_order, "PCI_BUS_ID");
+}
+
+std::optional<std::string> cuda_effect(const Situation& at, std::string_view name) {
+    if (name == variable::cuda_order)
+        return at.view.order_known ? "CUDA counts the cards in bus order" : "CUDA counts the cards fastest first";
+    if (name != variable::cuda_mask) return std::nullopt;
+    return at.view.unresolved.empty() ? at.hides(name) : "names MIG instances by UUIDs that only NVML knows";
+}
+
+}  // namespace
+
+std::vector<int> cuda_cards(const Node& node) {
+    std::vector<int> cards;
+    for (int index = 0; index < count_of(node.cards); ++index)
+        if (node.cards[index].vendor == Vendor::nvidia && node.cards[index].access == Access::open)
+            cards.push_back(index);
+    return cards;
+}
+
+const Runtime cuda_runtime{
+    .backend = Backend::cuda,
+    .mask = variable::cuda_mask,
+    .keeps_mask_order = true,
+    .counted = cuda_devices,
+    .show = show_cuda,
+    .write = write_cuda_mask,
+    .effect = cuda_effect,
+    .hwloc_number = [](const Node& node, DeviceId device) { return place_in(cuda_devices(node, {}), device); },
+};
 
 }  // namespace tilebind

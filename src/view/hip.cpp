@@ -1,45 +1,179 @@
 // ROCm filters twice: ROCR_VISIBLE_DEVICES first, then HIP's own list over what is left.
+#include <cstdlib>
+
 #include "base/text.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
 
-std::optional<DeviceId> rocm_entry(const Node& node, const std::vector<DeviceId>& devices, std::string_view entry) {
-    if (const auto index = whole_number(entry))
-        return *index < count_of(devices) ? std::optional(devices[*index]) : std::nullopt;
-    const auto prefix = upper(entry);
-    const auto matches = [&](DeviceId device) { return upper(node.identity(device).uuid).starts_with(prefix); };
-    if (prefix.size() <= 4 || std::count_if(devices.begin(), devices.end(), matches) != 1) return std::nullopt;
-    return *std::find_if(devices.begin(), devices.end(), matches);
-}
+using Devices = std::vector<DeviceId>;
 
 struct RocmList {
-    std::vector<DeviceId> devices;
+    Devices devices;
     std::optional<std::string_view> ended_at;
 };
 
-/// The first layer trims spaces and ends at a repeat; HIP does neither.
-RocmList read_rocm_list(const Node& node, const std::vector<DeviceId>& devices, std::string_view mask,
-                        bool first_layer) {
-    RocmList list;
-    if (mask.ends_with(',')) mask.remove_suffix(1);
-    for (const auto entry : split(mask, ',')) {
-        const auto device = rocm_entry(node, devices, first_layer ? trim(entry) : entry);
-        const bool repeats = device && holds(list.devices, *device);
-        if (!device || (repeats && first_layer)) {
-            list.ended_at = entry;
-            break;
-        }
-        if (!repeats) list.devices.push_back(*device);
+std::string_view rocm_uuid(const Node& node, DeviceId device) {
+    const auto& identity = node.identity(device);
+    return identity.uuid.empty() ? identity.shared_uuid : identity.uuid;
+}
+
+std::vector<std::string_view> rocm_entries(std::string_view mask) {
+    auto entries = split(mask, ',');
+    if (mask.ends_with(',')) entries.pop_back();
+    return entries;
+}
+
+/// A number as C reads it, or the start of one device's UUID in any case.
+std::optional<DeviceId> rocr_entry(const Node& node, const Devices& devices, std::string_view entry) {
+    const auto text = upper(entry);
+    if (text.starts_with('G')) {
+        const auto matches = [&](DeviceId device) { return upper(rocm_uuid(node, device)).starts_with(text); };
+        if (text.size() <= 4 || std::count_if(devices.begin(), devices.end(), matches) != 1) return std::nullopt;
+        return *std::find_if(devices.begin(), devices.end(), matches);
     }
-    return list;
+    char* stop = nullptr;
+    const auto index = static_cast<std::uint32_t>(std::strtol(text.c_str(), &stop, 0));
+    return *stop == '\0' && index < devices.size() ? std::optional(devices[index]) : std::nullopt;
+}
+
+/// Plain decimal, or the first device whose UUID starts so.
+std::optional<DeviceId> hip_entry(const Node& node, const Devices& devices, std::string_view entry) {
+    for (int index = 0; index < count_of(devices); ++index) {
+        const auto uuid = rocm_uuid(node, devices[index]);
+        if (entry.starts_with("GPU-") ? (uuid.empty() ? "GPU-XX" : uuid).starts_with(entry)
+                                      : entry == std::to_string(index))
+            return devices[index];
+    }
+    return std::nullopt;
 }
 
 Finding ends_early(const char* name, std::string_view mask, std::string_view entry, std::size_t devices) {
     return trap("mask_out_of_range", name, mask,
                 fmt::format("ends at {}, which names no further device; later entries do not count", shown(entry)),
                 fmt::format("list numbers from 0 to {}, each once, separated by commas alone", devices - 1));
+}
+
+Devices read_rocr_mask(const Node& node, const Devices& all, std::string_view mask, View& view) {
+    const auto report = [&](const char* kind, std::string_view message) {
+        view.findings.push_back(trap(kind, variable::rocr_mask, mask, message,
+                                     fmt::format("set {}={}", variable::rocr_mask, intended_list(mask))));
+    };
+    Devices listed;
+    bool octal = false;
+    for (const auto piece : rocm_entries(mask)) {
+        // ROCr reads no more entries than there are GPUs.
+        if (listed.size() == all.size()) break;
+        const auto entry = trim(piece);
+        if (entry.empty()) {
+            report("mask_unreadable", "keeps ROCm from starting: it has an empty entry");
+            return {};
+        }
+        const auto device = rocr_entry(node, all, entry);
+        if (!device || holds(listed, *device)) {
+            view.findings.push_back(ends_early(variable::rocr_mask, mask, piece, all.size()));
+            break;
+        }
+        if (all_digits(entry) && leading_number(entry, 0) != leading_number(entry, 10) && !std::exchange(octal, true))
+            report("mask_octal", fmt::format("is misread: a leading zero makes {} octal", shown(entry)));
+        listed.push_back(*device);
+    }
+    return listed;
+}
+
+/// It skips a repeat, and trims nothing.
+RocmList read_hip_list(const Node& node, const Devices& devices, std::string_view mask) {
+    RocmList list;
+    for (const auto entry : rocm_entries(mask)) {
+        const auto device = hip_entry(node, devices, entry);
+        if (!device) {
+            list.ended_at = entry;
+            break;
+        }
+        if (!holds(list.devices, *device)) list.devices.push_back(*device);
+    }
+    return list;
+}
+
+/// The list that HIP finds in a variable. It strips double quotes, and takes a pair of them alone for no list.
+std::optional<std::string_view> hip_list_in(const Environment& environment, const char* name) {
+    const auto value = environment.get(name);
+    if (!value) return std::nullopt;
+    const auto text = trim(*value);
+    if (text.size() < 2 || !text.starts_with('"') || !text.ends_with('"')) return value;
+    return text.size() > 2 ? std::optional(text.substr(1, text.size() - 2)) : std::nullopt;
+}
+
+Finding hides_every_amd_gpu(const char* name) {
+    return trap("mask_empty", name, "", "hides every AMD GPU", "unset it to see them all");
+}
+
+Devices apply_hip_list(const Node& node, const Environment& environment, const Devices& all, const Devices& left,
+                       View& view) {
+    const char* name = hip_list_in(environment, variable::hip_mask) ? variable::hip_mask : variable::cuda_mask;
+    const auto mask = hip_list_in(environment, name);
+    if (!mask || left.empty()) return left;
+    const auto list = read_hip_list(node, left, *mask);
+    if (mask->empty())
+        view.findings.push_back(hides_every_amd_gpu(name));
+    else if (left != all && (list.ended_at || list.devices != left))
+        view.findings.push_back(
+            trap("stacked_masks", name, *mask,
+                 fmt::format("is stacked on {}={}: HIP counts only the {} that it left, from 0, and keeps {}",
+                             variable::rocr_mask, shown(environment.get(variable::rocr_mask).value_or("")),
+                             counted(left.size(), "device"), list.devices.size()),
+                 fmt::format("unset {} and keep {} alone", name, variable::rocr_mask)));
+    else if (list.ended_at)
+        view.findings.push_back(ends_early(name, *mask, *list.ended_at, left.size()));
+    hide_rest(view, left, list.devices, name);
+    return list.devices;
+}
+
+void show_hip(const Node& node, const Environment& environment, View& view) {
+    const auto all = rocm_devices(node);
+    if (all.empty()) return;
+    // ROCm skips a GPU that the cgroup denies, but gives up at one whose file it may not open.
+    const auto is_barred = [](const Card& card) {
+        return card.vendor == Vendor::amd && card.obstacle == Obstacle::permissions;
+    };
+    if (std::any_of(node.cards.begin(), node.cards.end(), is_barred))
+        return hide_rest(view, all, {}, "another AMD GPU's device file permissions, which stop all of ROCm");
+    if (all.size() > 1 && node.identity(all.front()).runtime_order < 0) {
+        view.order_known = false;
+        view.notes.emplace_back(
+            "this node does not record ROCm's order, so the bus order is assumed; "
+            "`tilebind snapshot` on the node records it");
+    }
+    const auto rocr = environment.get(variable::rocr_mask);
+    if (rocr == "") view.findings.push_back(hides_every_amd_gpu(variable::rocr_mask));
+    const auto left = rocr ? read_rocr_mask(node, all, *rocr, view) : all;
+    hide_rest(view, all, left, variable::rocr_mask);
+    for (const auto leaf : apply_hip_list(node, environment, all, left, view))
+        view.devices.push_back(gpu_device(leaf, Backend::hip, {leaf}));
+}
+
+void write_rocm_masks(const MaskJob& job, Variables& variables) {
+    const auto& environment = job.style.environment;
+    if (job.mask_all || job.style.every_layer || job.leaves.size() < job.counted.size() ||
+        environment.has(variable::rocr_mask))
+        variables.emplace_back(variable::rocr_mask, job.uuids_or_numbers(job.style.by_uuid));
+    // HIP counts again within that list, by its own variable or else by CUDA's.
+    std::string all_left;
+    for (int index = 0; index < count_of(job.leaves); ++index) append_entry(all_left, std::to_string(index));
+    const bool cuda_is_taken = !cuda_cards(job.style.node).empty();
+    if (job.style.every_layer || environment.has(variable::hip_mask) || environment.has(variable::cuda_mask) ||
+        cuda_is_taken)
+        variables.emplace_back(variable::hip_mask, all_left);
+    if (environment.has(variable::cuda_mask) && !cuda_is_taken) variables.emplace_back(variable::cuda_mask, all_left);
+}
+
+std::optional<std::string> hip_effect(const Situation& at, std::string_view name) {
+    if (name == variable::rocr_mask) return at.hides(name);
+    if (name == variable::hip_mask) return "counts what ROCR_VISIBLE_DEVICES left and " + at.hides(name);
+    if (name == variable::cuda_mask) return "is read by HIP when HIP_VISIBLE_DEVICES is not set, and " + at.hides(name);
+    return std::nullopt;
 }
 
 }  // namespace
@@ -54,44 +188,18 @@ std::vector<DeviceId> rocm_devices(const Node& node) {
     return devices;
 }
 
-void show_hip(const Node& node, const Environment& environment, View& view) {
-    const auto all = rocm_devices(node);
-    if (all.empty()) return;
-    if (all.size() > 1 && node.identity(all.front()).runtime_order < 0) {
-        view.order_known = false;
-        view.notes.emplace_back(
-            "this node does not record ROCm's order, so the bus order is assumed; "
-            "`tilebind snapshot` on the node records it");
-    }
-
-    auto devices = all;
-    const auto rocr = environment.get(variable::rocr_mask);
-    if (rocr) {
-        const auto list = read_rocm_list(node, all, *rocr, true);
-        if (list.ended_at) view.findings.push_back(ends_early(variable::rocr_mask, *rocr, *list.ended_at, all.size()));
-        if (rocr->empty())
-            view.findings.push_back(
-                trap("mask_empty", variable::rocr_mask, "", "hides every AMD GPU", "unset it to see them all"));
-        devices = list.devices;
-        hide_rest(view, all, devices, variable::rocr_mask);
-    }
-
-    const char* name =
-        environment.get(variable::hip_mask).value_or("").empty() ? variable::cuda_mask : variable::hip_mask;
-    if (const auto mask = environment.get(name).value_or(""); !mask.empty() && !devices.empty()) {
-        const auto list = read_rocm_list(node, devices, mask, false);
-        if (devices != all && (list.ended_at || list.devices != devices))
-            view.findings.push_back(trap(
-                "stacked_masks", name, mask,
-                fmt::format("is stacked on {}={}: HIP counts only the {} that it left, from 0, and keeps {}",
-                            variable::rocr_mask, shown(*rocr), counted(devices.size(), "device"), list.devices.size()),
-                fmt::format("unset {} and keep {} alone", name, variable::rocr_mask)));
-        else if (list.ended_at)
-            view.findings.push_back(ends_early(name, mask, *list.ended_at, devices.size()));
-        hide_rest(view, devices, list.devices, name);
-        devices = list.devices;
-    }
-    for (const auto leaf : devices) view.devices.push_back(gpu_device(leaf, Backend::hip, {leaf}));
-}
+const Runtime hip_runtime{
+    .backend = Backend::hip,
+    .mask = variable::rocr_mask,
+    .keeps_mask_order = true,
+    .counted = [](const Node& node, const Environment& /*environment*/) { return rocm_devices(node); },
+    .show = show_hip,
+    .write = write_rocm_masks,
+    .effect = hip_effect,
+    .hwloc_number =
+        [](const Node& node, DeviceId device) {
+            return node.identity(device).runtime_order >= 0 ? place_in(rocm_devices(node), device) : std::nullopt;
+        },
+};
 
 }  // namespace tilebind

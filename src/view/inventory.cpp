@@ -6,14 +6,16 @@
 #include "base/text.hpp"
 #include "node/device_names.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
 
 constexpr std::size_t card_digits = 30;  // The last byte of an Intel UUID is 0 for a card, else the tile plus 1.
 
+/// Intel's is the one OpenCL platform whose GPUs DPC++ lists.
 Vendor vendor_of(Backend backend) {
-    return backend == Backend::cuda ? Vendor::nvidia : backend == Backend::hip ? Vendor::amd : Vendor::intel;
+    return vendor_behind(backend == Backend::opencl ? Backend::level_zero : backend).value();
 }
 
 class Namer {
@@ -22,7 +24,8 @@ class Namer {
         : live_{std::move(node), {}},
           predicted_(view(live_.node, environment)),
           combined_(chosen_hierarchy(environment) == Hierarchy::combined) {
-        live_.view.hierarchy = predicted_.hierarchy ? predicted_.hierarchy : chosen_hierarchy(environment);
+        live_.view.hierarchy =
+            predicted_.hierarchy && predicted_.hierarchy_known ? predicted_.hierarchy : chosen_hierarchy(environment);
     }
 
     LiveView name(const std::vector<RuntimeDevice>& roots) {
@@ -35,15 +38,19 @@ class Namer {
             // DPC++ also calls tiles components under COMPOSITE, against the specification.
             device.is_component = combined_ && device.id && !root.composite.empty();
             if (device.is_component) add_to_composite(root.composite.front(), *device.id);
-            if (!seen.hierarchy && device.id && device.id->part >= 0 && root.backend == Backend::level_zero)
-                seen.hierarchy = Hierarchy::flat;
+            if (!seen.hierarchy && device.id && root.backend == Backend::level_zero) {
+                if (device.leaves.size() > 1) seen.hierarchy = Hierarchy::composite;
+                if (device.id->part >= 0) seen.hierarchy = Hierarchy::flat;
+            }
             seen.devices.push_back(std::move(device));
         }
         const auto visible = visible_leaves(seen);
         std::copy_if(predicted_.hidden.begin(), predicted_.hidden.end(), std::back_inserter(seen.hidden),
                      [&](const Hidden& hidden) { return !holds(visible, hidden.id); });
         seen.findings = predicted_.findings;
-        std::erase_if(seen.findings, [](const Finding& finding) { return finding.kind == "order_unknown"; });
+        std::erase_if(seen.findings, [](const Finding& finding) {
+            return finding.kind == "order_unknown" || finding.kind == "hierarchy_unknown";
+        });
         return std::move(live_);
     }
 
@@ -133,6 +140,19 @@ class Namer {
         return {count_of(live_.node.cards) - 1};
     }
 
+    /// By its own UUID where the node records those, else as the next predicted instance of its card.
+    DeviceId mig_instance(const RuntimeDevice& raw, DeviceId card) {
+        for (const auto leaf : live_.node.leaves(card))
+            if (bare_uuid(live_.node.identity(leaf).uuid) == "mig" + raw.uuid) return leaf;
+        for (const auto& device : predicted_.devices)
+            if (predicted_.unresolved.empty() && device.id->card == card.card &&
+                find_device(live_.view, *device.id) == nullptr) {
+                note("the node does not record its MIG instances' own UUIDs, so their names come from the prediction");
+                return *device.id;
+            }
+        return card;
+    }
+
     DeviceId locate(const RuntimeDevice& raw) {
         // Drivers without an address give all zeros or all ones.
         auto pci = normal_pci_address(raw.pci).value_or("");
@@ -152,6 +172,7 @@ class Namer {
         if (const auto tile = tile_in_uuid(raw)) return {id.card, *tile};
         if (raw.backend == Backend::hip && !pci.empty() && !live_.node.card(id).parts.empty())
             return {id.card, pci.back() - '0'};
+        if (raw.backend == Backend::cuda && !live_.node.card(id).parts.empty()) return mig_instance(raw, id);
         // A tile that is masked alone no longer says which it is, and only the mask tells.
         auto left = visible_leaves(predicted_);
         std::erase_if(left, [&](DeviceId leaf) { return leaf.card != id.card; });
@@ -199,6 +220,11 @@ std::vector<std::string> differences(const View& predicted, const LiveView& live
             found.push_back(fmt::format("{}: predicted [{}], but the runtime shows [{}]", what,
                                         fmt::join(expected, ", "), fmt::join(real, ", ")));
     };
+    if (!predicted.hierarchy_known) {
+        const auto tiles = [](const View& view) { return std::vector{joined_names(visible_leaves(view), ", ")}; };
+        compare("GPUs, in an unknown hierarchy", tiles(predicted), tiles(live.view));
+        return found;
+    }
     compare("GPUs", gpu_outlines(predicted), gpu_outlines(live.view));
     compare("composite devices", composite_outlines(predicted), composite_outlines(live.view));
     return found;

@@ -14,7 +14,7 @@ std::vector<Name> spellings(const Node& node, const Environment& environment, De
     auto plain = environment;
     plain.unset(variable::selector);
     const auto seen = view(node, plain);
-    if (node.card(device).vendor == Vendor::intel)
+    if (backend_of(node.card(device).vendor) == Backend::level_zero)
         for (const auto hierarchy : {Hierarchy::flat, Hierarchy::composite}) {
             Variables variables;
             MaskWriter(node, plain, seen, MaskWriter::Roots::any, hierarchy).write(node.leaves(device), variables);
@@ -39,7 +39,7 @@ Variables isolate(const Node& node, const Environment& environment, DeviceId dev
     auto plain = environment;
     plain.unset(variable::selector);
     const auto inherited = view(node, plain);
-    const bool whole_card = leaves.size() > 1 && node.card(device).vendor == Vendor::intel;
+    const bool whole_card = leaves.size() > 1 && facts_of(node.card(device).vendor).joins_parts;
     MaskWriter writer(node, plain, inherited, whole_card ? MaskWriter::Roots::cards : MaskWriter::Roots::any,
                       chosen_hierarchy(environment).value_or(Hierarchy::flat));
     if (device.slice >= 0 && slices_by_card(inherited)[device.card] <= device.slice)

@@ -1,209 +1,30 @@
-// Intel's driver: hierarchy, then order, then mask, then compute slices.
-#include <cstdint>
-#include <set>
+// Intel's driver: the hierarchy, the order that masks count in, the mask, compute slices, and a list by family.
+#include "view/level_zero.hpp"
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
-#include "node/max_series.hpp"
+#include "node/intel_products.hpp"
 #include "view/runtimes.hpp"
+#include "view/selector.hpp"
 
 namespace tilebind {
 namespace {
 
-/// The driver reads numbers as C does, in any base, and keeps 32 bits. It dies on anything else.
-std::optional<std::uint32_t> driver_number(std::string_view text) {
-    const auto number = leading_number(text, 0);
-    if (!number) return std::nullopt;
-    return static_cast<std::uint32_t>(*number);
-}
-
-/// A separator at the very end starts no further piece.
-std::vector<std::string_view> driver_split(std::string_view text, char separator) {
-    auto pieces = split(text, separator);
-    if (!pieces.empty() && pieces.back().empty()) pieces.pop_back();
-    return pieces;
-}
-
-bool is_unset_for_driver(std::optional<std::string_view> value) {
-    return !value || value->empty() || value == "default";
-}
-
 Hierarchy read_hierarchy(const Node& node, const Environment& environment, const std::vector<int>& cards, View& view) {
     if (const auto chosen = chosen_hierarchy(environment)) return *chosen;
-    const auto fallback = node.cards[*std::min_element(cards.begin(), cards.end())].is_max_series()
-                              ? Hierarchy::flat
-                              : Hierarchy::composite;
+    // The default is that of the card which the driver opens first, and it opens them as a folder happens to list them.
+    const auto is_max = [&](int card) { return node.cards[card].is_max_series(); };
+    const auto fallback = std::any_of(cards.begin(), cards.end(), is_max) ? Hierarchy::flat : Hierarchy::composite;
+    view.hierarchy_known = fallback == Hierarchy::composite || std::all_of(cards.begin(), cards.end(), is_max);
     if (const auto value = environment.get(variable::hierarchy)) {
         const auto meant = enum_named<Hierarchy>(upper(without(trim(*value), "\"'")));
         view.findings.push_back(trap(
             "hierarchy_ignored", variable::hierarchy, *value,
             fmt::format("is ignored, and {} applies: the driver knows FLAT, COMPOSITE and COMBINED, in upper case only",
-                        name_of(fallback)),
+                        view.hierarchy_known ? name_of(fallback) : "the default"),
             fmt::format("set {}={}", variable::hierarchy, name_of(meant.value_or(fallback)))));
     }
     return fallback;
-}
-
-class MaskReader {
-  public:
-    MaskReader(const Node& node, const std::vector<int>& cards, const std::vector<DeviceId>& leaves, View& view)
-        : node_(node), cards_(cards), leaves_(leaves), view_(view) {}
-
-    /// The leaves that remain, in the driver's order.
-    std::vector<DeviceId> apply(std::string_view mask) {
-        mask_ = mask;
-        for (const auto entry : driver_split(mask, ','))
-            if (!read_entry(entry)) {
-                view_.failure = trap(
-                    "mask_unreadable", variable::ze_mask, mask,
-                    fmt::format("kills the program: the driver cannot read {} as a number", shown(entry)), rewritten());
-                return {};
-            }
-        std::vector<DeviceId> kept;
-        std::copy_if(leaves_.begin(), leaves_.end(), std::back_inserter(kept),
-                     [&](DeviceId leaf) { return holds(named_, leaf); });
-        check_order(kept);
-        return kept;
-    }
-
-  private:
-    [[nodiscard]] bool counts_cards() const { return view_.hierarchy == Hierarchy::composite; }
-    [[nodiscard]] std::string rewritten() const {
-        return fmt::format("set {}={}", variable::ze_mask, intended_list(mask_));
-    }
-
-    template <class Fix>
-    void report(const char* kind, std::string_view message, Fix&& fix) {
-        if (reported_.insert(kind).second)
-            view_.findings.push_back(trap(kind, variable::ze_mask, mask_, message, fix()));
-    }
-
-    void report_range(std::string_view entry) {
-        const auto count = counts_cards() ? cards_.size() : leaves_.size();
-        report("mask_out_of_range", fmt::format("has the entry {}, which names no device and is skipped", shown(entry)),
-               [&] {
-                   return fmt::format(
-                       "under {} this node has {}, numbered 0 to {}; a mask never counts within an inherited one",
-                       name_of(*view_.hierarchy), counted(count, counts_cards() ? "card" : "tile"), count - 1);
-               });
-    }
-
-    /// The mask that says under FLAT what this one says under COMPOSITE.
-    [[nodiscard]] std::string flat_equivalent() const {
-        std::vector<int> tiles;
-        const auto entries = intended_list(mask_);
-        for (const auto entry : split(entries, ',')) {
-            auto id = parse_device_name("gpu" + std::string(entry));
-            if (!id || id->card >= count_of(cards_)) continue;
-            id->card = cards_[id->card];
-            for (int i = 0; i < count_of(leaves_); ++i)
-                if (id->without_slice().contains(leaves_[i])) tiles.push_back(i);
-        }
-        sort_unique(tiles);
-        return tiles.empty() ? "0" : fmt::format("{}", fmt::join(tiles, ","));
-    }
-
-    void check_spelling(std::string_view level, std::uint32_t number) {
-        const auto text = trim(level);
-        if (text.starts_with('-') || text.starts_with("0x") || whole_number(text) == static_cast<int>(number)) return;
-        report(all_digits(text) ? "mask_octal" : "mask_cut_short",
-               fmt::format(
-                   "is misread: the driver takes {} as {}, since {}", shown(level), number,
-                   all_digits(text) ? "a leading zero means octal" : "it knows no ranges and only commas separate"),
-               [&] { return rewritten(); });
-    }
-
-    bool read_entry(std::string_view entry) {
-        const auto levels = driver_split(entry, '.');
-        const auto first = levels.empty() ? std::nullopt : driver_number(levels[0]);
-        if (!first) return false;
-        check_spelling(levels[0], *first);
-        if (!counts_cards() && levels.size() > 1) {
-            report("mask_dotted_entry",
-                   fmt::format("has the entry {}, which is skipped: under {} a mask numbers tiles over the whole node",
-                               shown(entry), name_of(*view_.hierarchy)),
-                   [&] {
-                       return fmt::format("set {}={}, or keep the mask and set {}=COMPOSITE", variable::ze_mask,
-                                          flat_equivalent(), variable::hierarchy);
-                   });
-            return true;
-        }
-        if (*first >= (counts_cards() ? cards_.size() : leaves_.size())) {
-            report_range(entry);
-            return true;
-        }
-        if (counts_cards()) return read_card_entry(entry, levels, node_.leaves({cards_[*first]}));
-        name(leaves_[*first]);
-        return true;
-    }
-
-    bool read_card_entry(std::string_view entry, const std::vector<std::string_view>& levels,
-                         const std::vector<DeviceId>& tiles) {
-        if (levels.size() == 1) {
-            for (const auto tile : tiles) name(tile);
-            return true;
-        }
-        const auto tile = driver_number(levels[1]);
-        if (!tile) return false;
-        check_spelling(levels[1], *tile);
-        if (levels.size() > 2)
-            report("mask_slice_entry",
-                   fmt::format("has the entry {}, which is skipped: a mask names no slice", shown(entry)),
-                   [] { return std::string("name the tile, or use `tilebind run --per slice`"); });
-        else if (*tile >= tiles.size())
-            report_range(entry);
-        else
-            name(tiles[*tile]);
-        return true;
-    }
-
-    void name(DeviceId leaf) {
-        if (!holds(named_, leaf)) named_.push_back(leaf);
-    }
-
-    void check_order(const std::vector<DeviceId>& kept) {
-        if (named_ == kept) return;
-        report("mask_order_ignored",
-               fmt::format("does not reorder devices: its order is ignored, and they appear as {}",
-                           joined_names(kept, ", ")),
-               [] { return std::string("write the entries in ascending order and choose by index in the program"); });
-    }
-
-    const Node& node_;
-    const std::vector<int>& cards_;
-    const std::vector<DeviceId>& leaves_;
-    View& view_;
-    std::string_view mask_;
-    std::vector<DeviceId> named_;
-    std::set<std::string_view> reported_;
-};
-
-/// Slices per tile for each of the cards that the mask left, which are what the variable counts.
-std::vector<int> read_slices(const Environment& environment, std::size_t cards, View& view) {
-    std::vector<int> slices(cards, 1);
-    const auto value = environment.get(variable::slices);
-    if (is_unset_for_driver(value)) return slices;
-    const auto fix = fmt::format("write card:count pairs with counts of 1, 2 or 4, as in {}=0:4,1:4", variable::slices);
-    std::optional<std::string_view> ignored;
-    for (const auto entry : driver_split(*value, ',')) {
-        const auto halves = driver_split(entry, ':');
-        const auto card = halves.empty() ? std::nullopt : driver_number(halves[0]);
-        const auto count = halves.size() > 1 ? driver_number(halves[1]) : 0;
-        if (!card || !count) {
-            view.failure = trap("slices_unreadable", variable::slices, *value,
-                                fmt::format("kills the program: the driver cannot read {}", shown(entry)), fix);
-            return slices;
-        }
-        if (*count != 1 && !divides_a_tile(static_cast<int>(*count)))
-            ignored = entry;
-        else if (*card < cards)
-            slices[*card] = static_cast<int>(*count);
-    }
-    if (ignored)
-        view.findings.push_back(trap("slices_ignored", variable::slices, *value,
-                                     fmt::format("has the entry {}, which divides no Max-series card", shown(*ignored)),
-                                     fix));
-    return slices;
 }
 
 Device tile_device(DeviceId leaf, int slices) {
@@ -226,6 +47,131 @@ void show_card(const std::vector<DeviceId>& tiles, int slices, View& view) {
             tiles.size() > 1;
 }
 
+std::vector<DeviceId> level_zero_leaves(const Node& node, const Environment& environment) {
+    std::vector<DeviceId> leaves;
+    for (const int card : level_zero_cards(node, environment))
+        for (const auto leaf : node.leaves({card})) leaves.push_back(leaf);
+    return leaves;
+}
+
+/// The view stands for FLAT. Says what would be otherwise under COMPOSITE.
+void report_unknown_hierarchy(const Node& node, const Environment& environment, const std::vector<DeviceId>& leaves,
+                              const std::vector<DeviceId>& kept, View& view) {
+    View other;
+    other.hierarchy = Hierarchy::composite;
+    const auto mask = environment.get(variable::ze_mask);
+    const bool same_leaves = is_unset_for_driver(mask) || read_ze_mask(node, leaves, *mask, other) == kept;
+    if (same_leaves && cards_of(kept).size() == kept.size()) return;
+    view.order_known = false;
+    view.devices_known = same_leaves && !selector_counts(environment);
+    view.findings.push_back({"hierarchy_unknown",
+                             "the hierarchy is unknown: with Max-series cards beside others, the driver's default "
+                             "depends on which it happens to open first; FLAT is shown",
+                             "set ZE_FLAT_DEVICE_HIERARCHY to FLAT or COMPOSITE", variable::hierarchy});
+}
+
+/// Where a card's family stands in the list. A discrete card that is not known here is taken to be new.
+int family_rank(const Card& card) {
+    const auto family = card.integrated ? IntelFamily::integrated : intel_family(card.device_id);
+    return family ? static_cast<int>(*family) : -1;
+}
+
+/// Each family has a driver of its own, which is a platform to SYCL.
+void list_by_family(const Node& node, const Environment& environment, View& view) {
+    const auto rank = [&](const Device& device) { return family_rank(node.card(*device.id)); };
+    for (auto* devices : {&view.devices, &view.composites}) {
+        for (auto& device : *devices) device.platform = rank(device);
+        const auto earlier = [](const Device& a, const Device& b) { return a.platform < b.platform; };
+        if (!std::is_sorted(devices->begin(), devices->end(), earlier))
+            std::stable_sort(devices->begin(), devices->end(), earlier);
+    }
+    const auto is_known_discrete = [&](const Device& device) {
+        return device.platform >= 0 && !node.card(*device.id).integrated;
+    };
+    if (view.devices.empty() || view.devices.front().platform >= 0 ||
+        std::none_of(view.devices.begin(), view.devices.end(), is_known_discrete))
+        return;
+    view.order_known = false;
+    view.devices_known = view.devices_known && !selector_counts(environment);
+    view.findings.push_back(
+        {"order_unknown",
+         fmt::format("Intel's driver lists cards by family, and that of {} is not known here; it is shown first",
+                     view.devices.front().id->whole_card().name()),
+         "ask the driver with `tilebind ls --live`"});
+}
+
+void show_level_zero(const Node& node, const Environment& environment, View& view) {
+    const auto leaves = level_zero_leaves(node, environment);
+    if (leaves.empty()) return;
+    view.hierarchy = read_hierarchy(node, environment, cards_of(leaves), view);
+    const auto mask = environment.get(variable::ze_mask);
+    if (mask == "")
+        view.findings.push_back(trap("mask_empty", variable::ze_mask, "",
+                                     "hides nothing: an empty mask shows every device",
+                                     "unset it, or check the script that was to fill it in"));
+    const auto kept = is_unset_for_driver(mask) ? leaves : read_ze_mask(node, leaves, *mask, view);
+    hide_rest(view, leaves, kept, variable::ze_mask);
+    if (!view.hierarchy_known) report_unknown_hierarchy(node, environment, leaves, kept, view);
+
+    const auto cards = cards_of(kept);
+    const auto slices = read_slices(node, environment, cards, view);
+    auto first = kept.begin();
+    for (std::size_t i = 0; i < cards.size(); ++i) {
+        const auto last = std::find_if(first, kept.end(), [&](DeviceId leaf) { return leaf.card != cards[i]; });
+        show_card({std::exchange(first, last), last}, slices[i], view);
+    }
+    list_by_family(node, environment, view);
+}
+
+std::string hierarchy_effect(const Situation& at) {
+    constexpr std::array meanings{"each tile is a device, and cards do not show",
+                                  "each card is a device, with its tiles as sub-devices",
+                                  "each tile is a device, and each card a composite device"};
+    if (!at.view.hierarchy_known) return "is ignored, and the default is unknown";
+    return fmt::format("{} applies: {}", name_of(*at.view.hierarchy),
+                       meanings.at(static_cast<std::size_t>(*at.view.hierarchy)));
+}
+
+std::string ze_mask_effect(const Situation& at) {
+    if (!at.view.hierarchy_known)
+        return "counts tiles or cards, since the hierarchy is unknown. Under FLAT it " + at.hides(variable::ze_mask);
+    return fmt::format("counts {} ({}{}) and {}", at.view.hierarchy == Hierarchy::composite ? "cards" : "tiles",
+                       name_of(*at.view.hierarchy), chosen_hierarchy(at.environment) ? "" : ", the default here",
+                       at.hides(variable::ze_mask));
+}
+
+std::string ze_order_effect(const Situation& at) {
+    std::vector<DeviceId> cards;
+    for (const int card : level_zero_cards(at.node, at.environment)) cards.push_back({card});
+    return "the mask counts the cards as " + joined_names(cards, ", ");
+}
+
+std::string slices_effect(const Situation& at) {
+    if (!at.view.stopped.empty()) return "lets no Intel GPU start";
+    std::vector<std::string> divided;
+    for (const auto& [card, count] : slices_by_card(at.view))
+        divided.push_back(fmt::format("{} into {}", DeviceId{card}.name(), count));
+    if (divided.empty()) return "divides no visible Max-series card";
+    return fmt::format("divides each tile of {} compute slices", fmt::join(divided, ", "));
+}
+
+std::optional<std::string> level_zero_effect(const Situation& at, std::string_view name) {
+    if (name == variable::hierarchy) return hierarchy_effect(at);
+    if (name == variable::ze_mask) return ze_mask_effect(at);
+    if (name == variable::ze_pci_order) return ze_order_effect(at);
+    if (name == variable::slices) return slices_effect(at);
+    return std::nullopt;
+}
+
+/// hwloc numbers the roots that the driver lists under COMPOSITE.
+std::optional<std::string> level_zero_hwloc_number(const Node& node, DeviceId device) {
+    auto cards = level_zero_cards(node, {});
+    std::stable_sort(cards.begin(), cards.end(),
+                     [&](int a, int b) { return family_rank(node.cards[a]) < family_rank(node.cards[b]); });
+    const auto number = place_in(cards, device.card);
+    return number && device.part >= 0 ? fmt::format("{}.{}", *number, device.part) : number;
+}
+
 }  // namespace
 
 std::optional<Hierarchy> chosen_hierarchy(const Environment& environment) {
@@ -242,32 +188,15 @@ std::vector<int> level_zero_cards(const Node& node, const Environment& environme
     return cards;
 }
 
-void show_level_zero(const Node& node, const Environment& environment, View& view) {
-    const auto cards = level_zero_cards(node, environment);
-    if (cards.empty()) return;
-    view.hierarchy = read_hierarchy(node, environment, cards, view);
-    std::vector<DeviceId> leaves;
-    for (const int card : cards)
-        for (const auto leaf : node.leaves({card})) leaves.push_back(leaf);
-
-    const auto mask = environment.get(variable::ze_mask);
-    if (mask == "")
-        view.findings.push_back(trap("mask_empty", variable::ze_mask, "",
-                                     "hides nothing: an empty mask shows every device",
-                                     "unset it, or check the script that was to fill it in"));
-    const auto kept = is_unset_for_driver(mask) ? leaves : MaskReader(node, cards, leaves, view).apply(*mask);
-    hide_rest(view, leaves, kept, variable::ze_mask);
-
-    std::vector<std::vector<DeviceId>> by_card;
-    for (const auto leaf : kept) {
-        if (by_card.empty() || by_card.back().front().card != leaf.card) by_card.emplace_back();
-        by_card.back().push_back(leaf);
-    }
-    const auto is_max = [&](const auto& tiles) { return node.card(tiles[0]).is_max_series(); };
-    const auto slices = std::any_of(by_card.begin(), by_card.end(), is_max)
-                            ? read_slices(environment, by_card.size(), view)
-                            : std::vector(by_card.size(), 1);
-    for (std::size_t i = 0; i < by_card.size(); ++i) show_card(by_card[i], is_max(by_card[i]) ? slices[i] : 1, view);
-}
+const Runtime level_zero_runtime{
+    .backend = Backend::level_zero,
+    .mask = variable::ze_mask,
+    .keeps_mask_order = false,
+    .counted = level_zero_leaves,
+    .show = show_level_zero,
+    .write = write_ze_mask,
+    .effect = level_zero_effect,
+    .hwloc_number = level_zero_hwloc_number,
+};
 
 }  // namespace tilebind

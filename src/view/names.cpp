@@ -5,6 +5,7 @@
 #include "tilebind/filter.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -21,7 +22,7 @@ std::vector<DeviceId> identified_devices(const Node& node) {
 std::vector<std::string> hwloc_names(const Node& node, DeviceId device) {
     auto found = node.identity(device).aliases;
     const auto vendor = node.card(device).vendor;
-    const std::string_view prefix = vendor == Vendor::intel ? "ze" : vendor == Vendor::nvidia ? "nvml" : "rsmi";
+    const auto prefix = facts_of(vendor).hwloc_prefix;
     const auto has_prefix = [&](const std::string& alias) { return alias.starts_with(prefix); };
     const auto captured = [&](const Identity& one) {
         return std::any_of(one.aliases.begin(), one.aliases.end(), has_prefix);
@@ -29,14 +30,8 @@ std::vector<std::string> hwloc_names(const Node& node, DeviceId device) {
     for (const auto& card : node.cards)
         if (captured(card) || std::any_of(card.parts.begin(), card.parts.end(), captured)) return found;
 
-    const auto add = [&](const auto& order, auto wanted, std::string_view suffix) {
-        const auto place = std::find(order.begin(), order.end(), wanted);
-        if (place != order.end()) found.push_back(fmt::format("{}{}{}", prefix, place - order.begin(), suffix));
-    };
-    if (vendor == Vendor::intel)
-        add(level_zero_cards(node, {}), device.card, device.part < 0 ? "" : fmt::format(".{}", device.part));
-    if (vendor == Vendor::nvidia && device.part < 0) add(cuda_cards(node), device.card, "");
-    if (vendor == Vendor::amd && node.identity(device).runtime_order >= 0) add(rocm_devices(node), device, "");
+    if (const auto number = runtime_of(vendor).hwloc_number(node, device))
+        found.push_back(std::string(prefix) + *number);
     return found;
 }
 
@@ -47,13 +42,18 @@ std::vector<std::string> hwloc_names(const Node& node, DeviceId device) {
          shown(text), leaves.front().name(), leaves.back().name());
 }
 
+/// ROCm's order, where it is not recorded, is assumed with a note.
+bool has_known_ordinals(const View& view, const Device& root) {
+    return view.devices_known && (view.order_known || root.backend == Backend::hip);
+}
+
 DeviceId by_filter(const View& view, std::string_view text) {
     require_parsed(view);
     const auto& device = select_device(view, text);
     if (!device.id) fail(ErrorKind::not_found, "{} selects {}, which is no GPU", shown(text), device.name);
-    if (!view.devices_known || (!view.order_known && device.backend == Backend::cuda))
-        refuse("{} counts in an order that cannot be known here; use a name such as gpu0, or set {}=PCI_BUS_ID",
-               shown(text), variable::cuda_order);
+    if (!has_known_ordinals(view, device))
+        refuse("{} counts in an order that cannot be known here; use a name such as gpu0{}{}", shown(text),
+               view.findings.empty() ? "" : ": ", findings_in_words(view));
     return *device.id;
 }
 
@@ -61,7 +61,10 @@ DeviceId by_filter(const View& view, std::string_view text) {
 bool looks_like_a_name(const std::string& text) {
     const auto stem = text.substr(0, text.find_first_of("0123456789"));
     if (holds(text, ':')) return false;
-    if (stem != text && holds(std::array{"ze", "cuda", "nvml", "rsmi", "opencl", "card", "renderd"}, stem)) return true;
+    const auto is_prefix = [&](const VendorFacts& facts) { return facts.hwloc_prefix == stem; };
+    if (stem != text && (holds(std::array{"cuda", "opencl", "card", "renderd"}, stem) ||
+                         std::any_of(vendor_facts.begin(), vendor_facts.end(), is_prefix)))
+        return true;
     constexpr std::size_t shortest_uuid = 16;
     const auto digits = bare_uuid(text);
     return text.starts_with("gpu-") || text.starts_with("mig-") ||
@@ -152,7 +155,7 @@ std::vector<Name> names(const Node& node, const View& view, DeviceId device) {
     if (const auto& uuid = node.identity(device).uuid; !uuid.empty()) all.push_back({"uuid", uuid});
     for (auto& alias : hwloc_names(node, device)) all.push_back({"hwloc", std::move(alias)});
     for (const auto& root : view.devices) {
-        if (root.id != device || !view.devices_known || (!view.order_known && root.backend == Backend::cuda)) continue;
+        if (root.id != device || !has_known_ordinals(view, root)) continue;
         for (const bool with_backend : {true, false})
             for (const bool with_type : {true, false})
                 all.push_back({"filter", *filter_string(view, root, with_backend, with_type)});

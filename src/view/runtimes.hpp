@@ -6,7 +6,7 @@
 
 #include "tilebind/view.hpp"
 
-// Each runtime's own rules. Every `show_` function adds its root devices to the view, with what it hides and why.
+// What the runtimes' rules share. Each has its own row in vendors.hpp.
 namespace tilebind {
 
 namespace variable {
@@ -37,10 +37,8 @@ inline constexpr const char* assigned_nics = "TILEBIND_NICS";
 
 /// `Hidden::by` for devices that the process may use, only not beside the one it is shown.
 inline constexpr std::string_view one_mig_instance = "CUDA's limit of one MIG instance";
-
-void show_level_zero(const Node& node, const Environment& environment, View& view);
-void show_cuda(const Node& node, const Environment& environment, View& view);
-void show_hip(const Node& node, const Environment& environment, View& view);
+/// The kind of the finding under which Intel's driver starts no device, and they are `View::stopped`.
+inline constexpr const char* slices_stop_the_driver = "slices_stop_driver";
 
 // The orders that masks count in.
 std::vector<int> level_zero_cards(const Node& node, const Environment& environment);

@@ -79,7 +79,8 @@ Finding backend_dropped(const Environment& environment, Backend backend, const s
 
 std::vector<Device> select_roots(const Environment& environment, const Targets& targets, View& view) {
     std::vector<Device> selected;
-    for (const auto backend : {Backend::level_zero, Backend::opencl, Backend::cuda, Backend::hip}) {
+    for (std::size_t index = 0; index < enum_names<Backend>.size(); ++index) {
+        const auto backend = static_cast<Backend>(index);
         std::vector<Device> roots;
         std::copy_if(view.devices.begin(), view.devices.end(), std::back_inserter(roots),
                      [&](const Device& device) { return device.backend == backend; });
@@ -123,15 +124,22 @@ void apply_selector(const Environment& environment, View& view) {
     view.composites.erase(listed_end, view.composites.end());
 }
 
-std::optional<std::string> selector_without_counts(const Environment& environment, const View& view) {
+bool selector_counts(const Environment& environment) try {
     const auto selector = environment.get(variable::selector);
-    if (!selector) return std::nullopt;
+    if (!selector) return false;
     const auto targets = parse_selector(*selector);
-    if (std::none_of(targets.begin(), targets.end(), [](const SelectorTarget& target) { return target.counts(); }))
-        return std::nullopt;
+    return std::any_of(targets.begin(), targets.end(), [](const SelectorTarget& target) { return target.counts(); });
+} catch (const Finding&) {
+    return false;
+}
+
+std::optional<std::string> selector_without_counts(const Environment& environment, const View& view) {
+    if (!selector_counts(environment)) return std::nullopt;
+    const auto targets = parse_selector(*environment.get(variable::selector));
     std::vector<std::string> terms;
-    for (const auto& device : view.devices)
-        if (device.backend != Backend::opencl) terms.push_back(fmt::format("{}:gpu", name_of(device.backend)));
+    for (const auto* devices : {&view.devices, &view.stopped})
+        for (const auto& device : *devices)
+            if (device.backend != Backend::opencl) terms.push_back(fmt::format("{}:gpu", name_of(device.backend)));
     sort_unique(terms);
     // OpenCL devices are not predicted: keep a CPU that could be its device 0, and GPUs only if admitted wholesale.
     std::vector<std::string_view> opencl_types;

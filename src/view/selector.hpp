@@ -32,6 +32,8 @@ bool backend_is_loaded(const Environment& environment, Backend backend);
 /// Filters the view's roots and delists the composite devices that lose a tile.
 void apply_selector(const Environment& environment, View& view);
 
+/// Whether the selector picks devices by number, so that their order matters.
+bool selector_counts(const Environment& environment);
 /// For a selector that counts devices: one that admits the same kinds of device under any mask.
 std::optional<std::string> selector_without_counts(const Environment& environment, const View& view);
 

@@ -1,8 +1,10 @@
 #include "tilebind/view.hpp"
 
 #include "base/text.hpp"
+#include "node/device_names.hpp"
 #include "view/runtimes.hpp"
 #include "view/selector.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -15,14 +17,17 @@ void move_to_opencl(Device& device) {
 
 /// Intel's OpenCL platform is the Level Zero driver again, under the same mask.
 void show_opencl(OpenClDevices opencl, View& view) {
-    auto gpus = opencl.intel_gpus ? view.devices : std::vector<Device>{};
+    std::vector<Device> devices;
     if (opencl.cpu) {
-        auto& cpu = view.devices.emplace_back();
+        auto& cpu = devices.emplace_back();
         cpu.name = "cpu0";
         cpu.backend = Backend::opencl;
         cpu.type = DeviceType::cpu;
     }
-    for (auto& gpu : gpus) move_to_opencl(view.devices.emplace_back(std::move(gpu)));
+    auto place = view.devices.begin();
+    for (; place != view.devices.end() && place->backend < Backend::opencl; ++place)
+        if (opencl.intel_gpus) move_to_opencl(devices.emplace_back(*place));
+    view.devices.insert(place, devices.begin(), devices.end());
 }
 
 void set_platform(Device& device, int platform) {
@@ -30,15 +35,66 @@ void set_platform(Device& device, int platform) {
     for (auto& part : device.sub_devices) set_platform(part, platform);
 }
 
+/// Devices arrive with a platform that only tells those of one backend apart.
 void number_devices(View& view) {
-    int platform = 0;
+    int platform = -1;
+    std::optional<std::tuple<Backend, DeviceType, int>> previous;
     for (int position = 0; position < count_of(view.devices); ++position) {
         auto& device = view.devices[position];
-        const auto& previous = view.devices[std::max(position - 1, 0)];
-        if (previous.backend != device.backend || previous.type != device.type) ++platform;
+        const std::tuple kind(device.backend, device.type, device.platform);
+        if (std::exchange(previous, kind) != kind) ++platform;
         device.position = position;
         set_platform(device, platform);
     }
+    for (auto* cards : {&view.composites, &view.delisted})
+        for (auto& card : *cards) {
+            const auto tile = std::find_if(view.devices.begin(), view.devices.end(), [&](const Device& root) {
+                return root.is_component && root.id->card == card.id->card;
+            });
+            card.platform = tile != view.devices.end() ? tile->platform : 0;
+        }
+}
+
+std::string closed_by(const Card& card, Access access) {
+    if (access == Access::no_driver) return "missing driver";
+    if (card.obstacle == Obstacle::permissions) return "device file permissions";
+    return card.obstacle == Obstacle::no_link ? "missing link in /dev/dri/by-path" : "cgroup or container";
+}
+
+void report_obstacles(const Node& node, View& view) {
+    std::map<Obstacle, std::vector<DeviceId>> cards;
+    for (int index = 0; index < count_of(node.cards); ++index)
+        if (const auto obstacle = node.cards[index].obstacle; obstacle != Obstacle::cgroup)
+            cards[obstacle].push_back({index});
+    for (const auto& [obstacle, ids] : cards) {
+        const auto list = joined_names(ids, ", ");
+        if (obstacle == Obstacle::permissions)
+            view.findings.push_back({"device_permissions",
+                                     fmt::format("this user lacks permission to open the device files of {}", list),
+                                     "join the files' group, which is usually render or video, and log in again"});
+        if (obstacle == Obstacle::no_link)
+            view.findings.push_back(
+                {"device_link_missing",
+                 fmt::format("Intel's driver does not see {}, for want of a link in /dev/dri/by-path", list),
+                 "pass that folder into the container whole, or run `udevadm trigger`"});
+        if (obstacle == Obstacle::not_made)
+            view.notes.push_back(
+                fmt::format("the device files of {} are not made yet; `nvidia-smi` or the first CUDA program "
+                            "makes them, unless a container leaves them out",
+                            list));
+    }
+}
+
+void stop_intel_gpus(View& view) {
+    const auto before = visible_leaves(view);
+    const auto others = std::stable_partition(view.devices.begin(), view.devices.end(), [](const Device& device) {
+        return device.id && device.backend <= Backend::opencl;
+    });
+    view.stopped.assign(view.devices.begin(), others);
+    view.devices.erase(view.devices.begin(), others);
+    view.composites.clear();
+    view.delisted.clear();
+    hide_rest(view, before, visible_leaves(view), variable::slices);
 }
 
 const Device* find_below(const std::vector<Device>& devices, DeviceId id) {
@@ -67,21 +123,22 @@ void collect_slices(const std::vector<Device>& devices, std::map<int, int>& slic
 
 }  // namespace
 
-Backend backend_of(Vendor vendor) {
-    if (vendor == Vendor::intel) return Backend::level_zero;
-    return vendor == Vendor::nvidia ? Backend::cuda : Backend::hip;
-}
-
 View view(const Node& node, const Environment& environment, OpenClDevices opencl) {
     View result;
     for (const auto leaf : node.leaves())
         if (const auto access = node.access(leaf); access != Access::open)
-            result.hidden.push_back({leaf, access == Access::denied ? "cgroup or container" : "missing driver"});
-    show_level_zero(node, environment, result);
-    show_opencl(opencl, result);
-    show_cuda(node, environment, result);
-    show_hip(node, environment, result);
+            result.hidden.push_back({leaf, closed_by(node.card(leaf), access)});
+    report_obstacles(node, result);
+    for (const auto& facts : vendor_facts)
+        if (has_card_of(node, facts.vendor)) runtime_of(facts.vendor).show(node, environment, result);
+    if (opencl.cpu || opencl.intel_gpus) show_opencl(opencl, result);
     apply_selector(environment, result);
+    if (opencl.cpu_first)
+        std::stable_partition(result.devices.begin(), result.devices.end(),
+                              [](const Device& device) { return device.backend == Backend::opencl; });
+    if (std::any_of(result.findings.begin(), result.findings.end(),
+                    [](const Finding& finding) { return finding.kind == slices_stop_the_driver; }))
+        stop_intel_gpus(result);
     if (result.failure) {
         result.findings.push_back(*result.failure);
         result.devices.clear();
@@ -102,6 +159,8 @@ std::string findings_in_words(const View& view) {
 }
 
 std::string why_no_device(const Node& node, const View& view) {
+    if (node.cards.empty() && node.has_wsl_gpus)
+        return "under WSL a GPU shows only to its driver; `tilebind ls --live` asks that";
     if (node.cards.empty()) return "this node has no GPU";
     if (!view.findings.empty()) return "the environment leaves no GPU: " + findings_in_words(view);
     std::vector<std::string> causes;
@@ -156,6 +215,7 @@ std::vector<DeviceId> granted_leaves(const View& view) {
                                         [](const Device& device) { return device.backend == Backend::cuda; });
     for (const auto& hidden : view.hidden)
         if (shows_cuda && hidden.by == one_mig_instance) leaves.push_back(hidden.id);
+    for (const auto& device : view.stopped) leaves.insert(leaves.end(), device.leaves.begin(), device.leaves.end());
     sort_unique(leaves);
     return leaves;
 }
@@ -163,6 +223,7 @@ std::vector<DeviceId> granted_leaves(const View& view) {
 std::map<int, int> slices_by_card(const View& view) {
     std::map<int, int> slices;
     collect_slices(view.devices, slices);
+    collect_slices(view.stopped, slices);
     return slices;
 }
 

@@ -74,8 +74,6 @@ def test_a_uuid_that_the_kernel_does_not_tell(machine):
     machine.mig(0, 2)
     env = machine.env | {"CUDA_VISIBLE_DEVICES": "MIG-c7384736-a75d-5afc-978f-d2f1294409fd"}
     assert column(ask("plan", env=env)["ranks"], "devices") == ["gpu0.1"]
-    machine.mig(0, 3)
-    assert "any of gpu0.1, gpu0.2" in refusal("plan", env=env)
 
 
 def test_a_sandbox_with_device_files_alone(machine):

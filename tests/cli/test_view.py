@@ -42,7 +42,7 @@ def test_the_tree_shows_what_is_hidden_and_by_what():
 def test_cuda_and_hip_keep_the_order_of_their_lists():
     assert visible("polaris", {"CUDA_VISIBLE_DEVICES": "3,0,-1,1"}) == ["gpu3", "gpu0"]
     assert visible("frontier", {"ROCR_VISIBLE_DEVICES": "5,1,7", "HIP_VISIBLE_DEVICES": "2,0,2"}) == ["gpu7", "gpu5"]
-    assert visible("frontier", {"CUDA_VISIBLE_DEVICES": "4", "HIP_VISIBLE_DEVICES": ""}) == ["gpu4"]
+    assert visible("frontier", {"CUDA_VISIBLE_DEVICES": "4"}) == ["gpu4"]
 
 
 def test_slices_count_cards_after_the_mask():
@@ -50,7 +50,7 @@ def test_slices_count_cards_after_the_mask():
     assert [[part["name"] for part in device["sub_devices"]] for device in devices] == [[], ["gpu3.0.0", "gpu3.0.1"]]
 
 
-def test_r4_r6_tiles_have_names_of_their_own():
+def test_tiles_have_names_of_their_own():
     env = {HIERARCHY: "COMPOSITE"}
     card = ask("ls", "--node", "aurora", env=env)["devices"][0]
     assert [(part["name"], part["filter"], part["ordinals"]) for part in card["sub_devices"]] == [
@@ -70,18 +70,18 @@ def test_how_the_variables_spell_a_device():
     assert visible("aurora", env | {SELECTOR: tile["selector"]}) == ["gpu4.1"]
 
 
-def test_r5_a_filter_string_is_no_selector():
+def test_a_filter_string_is_no_selector():
     assert "=level_zero:2" in refusal("ls", "--node", "aurora", env={SELECTOR: "level_zero:gpu:2"})
     assert ask("name", "--node", "aurora", "level_zero:gpu:2")["name"] == "gpu1.0"
 
 
-def test_r7_two_gpus_with_two_views_each(tmp_path):
+def test_two_gpus_with_two_views_each(tmp_path):
     node = write_node(tmp_path, ARC_AND_UHD)
     assert visible(node, {}, "--opencl", "gpu") == ["gpu1", "gpu0"] * 2
     assert column(plan(node), "devices") == ["gpu1"]
 
 
-def test_r8_tiles_of_one_card_make_one_root():
+def test_tiles_of_one_card_make_one_root():
     def roots(node, mask):
         devices = ask("ls", "--node", node, env={HIERARCHY: "COMPOSITE", MASK: mask})["devices"]
         return [[part["name"] for part in device["sub_devices"]] for device in devices]
@@ -91,10 +91,11 @@ def test_r8_tiles_of_one_card_make_one_root():
     assert visible("pvc:1x2", {HIERARCHY: "FLAT", MASK: "0,1"}) == ["gpu0.0", "gpu0.1"]
 
 
-def test_r9_the_discrete_card_comes_first(tmp_path):
+def test_the_discrete_card_comes_first(tmp_path):
     node = write_node(tmp_path, ARC_AND_UHD)
     assert (visible(node, {MASK: "0"}), visible(node, {MASK: "1"})) == (["gpu1"], ["gpu0"])
-    assert visible(node, {"ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}) == ["gpu0", "gpu1"]
+    by_address = {"ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}
+    assert (visible(node, by_address), visible(node, by_address | {MASK: "0"})) == (["gpu1", "gpu0"], ["gpu0"])
 
 
 @pytest.mark.parametrize("device", ["gpu4.1", "gpu4"])
@@ -140,7 +141,9 @@ def test_a_name_that_matches_nothing_or_is_malformed(name, status):
         ("aurora", {SELECTOR: "level_zero:0.1"}, "selector_no_such_part", "COMPOSITE"),
         ("pvc:2x2", {SELECTOR: "level_zero:*;!level_zero:1"}, "selector_drops_backend", "=level_zero:0,2,3"),
         ("aurora", {SELECTOR: "opencl:cpu"}, "no_device", "unset"),
-        ("aurora", {"ZEX_NUMBER_OF_CCS": "4"}, "slices_ignored", "0:4"),
+        ("aurora", {"ZEX_NUMBER_OF_CCS": "4"}, "slices_stop_driver", "0:4"),
+        ("aurora", {"ZEX_NUMBER_OF_CCS": "0:8"}, "slices_ignored", "0:4"),
+        ("frontier", {"ROCR_VISIBLE_DEVICES": "0,,1"}, "mask_unreadable", "=0,1"),
         ("frontier", {"ROCR_VISIBLE_DEVICES": "1", "HIP_VISIBLE_DEVICES": "1"}, "stacked_masks", "unset HIP_VISIBLE"),
         ("polaris", {"CUDA_VISIBLE_DEVICES": "0-3"}, "mask_cut_short", "=0,1,2,3"),
         ("polaris", {"CUDA_DEVICE_ORDER": "pci_bus_id"}, "order_unreadable", "=PCI_BUS_ID"),

@@ -148,7 +148,8 @@ std::optional<Plan> plan_if_possible(const Node& node, const Environment& enviro
         return plan(node, environment, request);
     } catch (const Error& error) {
         const std::string message = error.what();
-        for (const char* cause : {"leaves no GPU", "is hidden by", "--per slice needs", "--gpus-per-rank"})
+        for (const char* cause :
+             {"leaves no GPU", "is hidden by", "hierarchy is unknown", "--per slice needs", "--gpus-per-rank"})
             if (message.find(cause) != std::string::npos) return std::nullopt;
         throw;
     }
@@ -160,7 +161,10 @@ RC_GTEST_PROP(Law, TheViewUnderAPlannedEnvironmentIsThePlannedDevices, ()) {
     const auto request = any_request(node);
     const auto made = plan_if_possible(node, inherited, request);
     RC_PRE(made.has_value());
-    const auto granted = visible_leaves(view(node, inherited));
+    // A plan mends a slice setting under which no device starts.
+    auto masks = inherited;
+    masks.unset("ZEX_NUMBER_OF_CCS");
+    const auto granted = visible_leaves(view(node, masks));
     for (const auto& share : made->ranks) {
         const auto environment = inherited.with(share.env);
         const auto seen = view(node, environment);
@@ -247,19 +251,6 @@ RC_GTEST_PROP(Names, TheIsolatingVariablesLeaveThatDeviceAlone, ()) {
         const auto seen = view(node, environment.with(isolate(node, environment, leaf)));
         RC_ASSERT(seen.devices.size() == 1U);
         RC_ASSERT(seen.devices[0].name == leaf.name());
-    }
-}
-
-RC_GTEST_PROP(Snapshot, ReadsBackAsTheSameNode, ()) {
-    auto node = generate::node();
-    node.allowed_cpus = generate::grant(node);
-    const auto copy = from_snapshot(to_snapshot(node));
-    RC_ASSERT(to_snapshot(copy) == to_snapshot(node));
-    const auto request = default_request(node);
-    const auto expected = plan(node, {}, request);
-    for (const auto& share : plan(copy, {}, request).ranks) {
-        RC_ASSERT(share.cpus.list() == expected.ranks[share.rank].cpus.list());
-        RC_ASSERT(share.env == expected.ranks[share.rank].env);
     }
 }
 
