@@ -1,6 +1,6 @@
 #include "base/text.hpp"
-#include "live/other_vendors.hpp"
 #include "live/sysman.hpp"
+#include "live/vendors.hpp"
 #include "tilebind/live.hpp"
 #include "view/runtimes.hpp"
 
@@ -121,6 +121,27 @@ IntelFacts intel_facts(const Node& node, Environment environment, Device device)
     return facts;
 }
 
+void describe_intel_device(const Node& node, const Environment& environment, DeviceId device, DeviceInfo& info) {
+    const auto facts = intel_facts(node, environment, gpu_device(device, Backend::level_zero, {}));
+    info.intel = values_by([&](const DescriptorRow& row) { return row.read(facts); });
+    info.model = facts.core.name.data();
+    info.uuid = uuid_of(facts.core);
+    info.pci = facts.pci;
+    if (facts.memory_bytes() > 0) info.memory_bytes = facts.memory_bytes();
+    if (facts.pci.empty())
+        info.notes.emplace_back("the driver gives no PCI address, so the card was matched by the prediction");
+}
+
+void add_intel_facts(Node& node, const Environment& environment) {
+    const LevelZero level_zero;
+    const auto live = name_devices(node, environment, level_zero.roots());
+    for (int index = 0; index < count_of(node.cards); ++index)
+        for (int part = -1; part < count_of(node.cards[index].parts); ++part)
+            if (const auto* device = find_device(live.view, {index, part}))
+                (part < 0 ? node.cards[index].uuid : node.cards[index].parts[part].uuid) = device->uuid;
+    for (const auto& link : read_xe_links(level_zero, node)) node.links.push_back(link);
+}
+
 }  // namespace
 
 std::string IntelValue::text() const {
@@ -149,50 +170,10 @@ std::vector<IntelValue> intel_device_info(const Node& node, const Environment& e
     });
 }
 
-DeviceInfo device_info(const Node& node, const Environment& environment, DeviceId device) {
-    const auto& card = node.card(device);
-    DeviceInfo info{device.name(), card.vendor, card.model, node.identity(device).uuid, card.pci, std::nullopt, {}, {}};
-    if (card.memory_bytes > 0 && device.part < 0) info.memory_bytes = card.memory_bytes;
-    if (card.vendor == Vendor::intel) {
-        const auto facts = intel_facts(node, environment, gpu_device(device, Backend::level_zero, {}));
-        info.intel = values_by([&](const DescriptorRow& row) { return row.read(facts); });
-        info.model = facts.core.name.data();
-        info.uuid = uuid_of(facts.core);
-        info.pci = facts.pci;
-        if (facts.memory_bytes() > 0) info.memory_bytes = facts.memory_bytes();
-        if (facts.pci.empty())
-            info.notes.emplace_back("the driver gives no PCI address, so the card was matched by the prediction");
-        return info;
-    }
-    try {
-        if (card.vendor == Vendor::nvidia) read_nvml_info(node, device, info);
-    } catch (const Error& error) {
-        if (node.is_this_machine && error.kind() == ErrorKind::failed) throw;
-        info.notes.push_back(fmt::format("{}; these are the facts that the node records", error.what()));
-    }
-    return info;
-}
-
-Node with_driver_facts(Node node, const Environment& environment) {
-    if (!level_zero_cards(node, environment).empty()) {
-        const LevelZero level_zero;
-        const auto live = name_devices(node, environment, level_zero.roots());
-        for (int index = 0; index < count_of(node.cards); ++index)
-            for (int part = -1; part < count_of(node.cards[index].parts); ++part)
-                if (const auto* device = find_device(live.view, {index, part}))
-                    (part < 0 ? node.cards[index].uuid : node.cards[index].parts[part].uuid) = device->uuid;
-        for (const auto& link : read_xe_links(level_zero, node)) node.links.push_back(link);
-    }
-    for (const int card : cuda_cards(node)) {
-        DeviceInfo info;
-        read_nvml_info(node, {card}, info);
-        node.cards[card].uuid = info.uuid;
-        node.cards[card].model = info.model;
-        node.cards[card].memory_bytes = info.memory_bytes.value_or(0);
-    }
-    if (!cuda_cards(node).empty())
-        for (const auto& link : read_nvlinks(node)) node.links.push_back(link);
-    return node;
-}
+const Driver intel_driver{
+    .roots = [] { return LevelZero().roots(); },
+    .describe = describe_intel_device,
+    .add_facts = add_intel_facts,
+};
 
 }  // namespace tilebind

@@ -1,8 +1,6 @@
-#include <functional>
-
 #include "base/text.hpp"
-#include "live/level_zero.hpp"
-#include "live/other_vendors.hpp"
+#include "live/vendors.hpp"
+#include "node/vendors.hpp"
 #include "tilebind/live.hpp"
 #include "view/runtimes.hpp"
 #include "view/selector.hpp"
@@ -21,13 +19,13 @@ struct Asked {
 Asked ask_drivers(const Node& node, const View& known, bool with_level_zero) {
     Asked asked;
     int platforms = known.devices.empty() ? 0 : known.devices.back().platform + 1;
-    const auto ask = [&](Vendor vendor, const std::function<std::vector<RuntimeDevice>()>& list) {
+    const auto ask = [&](Vendor vendor) {
         const auto shown_already = [&](const Device& device) { return device.backend == backend_of(vendor); };
         if (std::any_of(known.devices.begin(), known.devices.end(), shown_already)) return;
-        const bool expected =
-            std::any_of(node.cards.begin(), node.cards.end(), [&](const Card& card) { return card.vendor == vendor; });
+        const bool expected = has_card_of(node, vendor);
         try {
-            for (auto& root : list()) asked.roots.emplace_back(std::move(root)).platform += platforms;
+            for (auto& root : driver_of(vendor).roots())
+                asked.roots.emplace_back(std::move(root)).platform += platforms;
             if (!asked.roots.empty()) platforms = asked.roots.back().platform + 1;
             asked.answered = true;
         } catch (const Error& error) {
@@ -37,9 +35,8 @@ Asked ask_drivers(const Node& node, const View& known, bool with_level_zero) {
             if (expected) asked.notes.emplace_back(error.what());
         }
     };
-    if (with_level_zero) ask(Vendor::intel, [] { return LevelZero().roots(); });
-    ask(Vendor::nvidia, cuda_roots);
-    ask(Vendor::amd, hip_roots);
+    for (const auto& facts : vendor_facts)
+        if (with_level_zero || backend_of(facts.vendor) != Backend::level_zero) ask(facts.vendor);
     return asked;
 }
 

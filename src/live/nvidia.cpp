@@ -1,15 +1,15 @@
-#include "live/other_vendors.hpp"
-
+// CUDA's driver and NVML.
 #include <map>
 
 #include "base/text.hpp"
 #include "live/library.hpp"
+#include "live/vendors.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
 
-constexpr int no_device_status = 100;  // In CUDA and in HIP.
+constexpr int cuda_no_device = 100;
 using TextBuffer = std::array<char, 128>;
 constexpr int text_room = std::tuple_size_v<TextBuffer> - 1;
 
@@ -45,12 +45,10 @@ class Nvml {
     Library library_;
 };
 
-}  // namespace
-
 std::vector<RuntimeDevice> cuda_roots() {
     const Library cuda("CUDA's driver", {"libcuda.so.1"});
     const int status = cuda.call("cuInit", 0U);
-    if (status == no_device_status) return {};
+    if (status == cuda_no_device) return {};
     cuda.check("cuInit", status);
     int count = 0;
     cuda.require("cuDeviceGetCount", &count);
@@ -61,26 +59,12 @@ std::vector<RuntimeDevice> cuda_roots() {
         std::array<unsigned char, 16> uuid{};
         cuda.require("cuDeviceGet", &device, ordinal);
         cuda.require("cuDeviceGetPCIBusId", pci.data(), text_room, device);
-        cuda.require("cuDeviceGetUuid", uuid.data(), device);
+        // Only the second version tells MIG instances apart.
+        if (cuda.call("cuDeviceGetUuid_v2", uuid.data(), device) != 0)
+            cuda.require("cuDeviceGetUuid", uuid.data(), device);
         roots[ordinal].backend = Backend::cuda;
         roots[ordinal].pci = pci.data();
         roots[ordinal].uuid = fmt::format("{:02x}", fmt::join(uuid, ""));
-    }
-    return roots;
-}
-
-std::vector<RuntimeDevice> hip_roots() {
-    const Library hip("HIP", {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
-    int count = 0;
-    const int status = hip.call("hipGetDeviceCount", &count);
-    if (status == no_device_status) return {};
-    hip.check("hipGetDeviceCount", status);
-    std::vector<RuntimeDevice> roots(count);
-    for (int ordinal = 0; ordinal < count; ++ordinal) {
-        TextBuffer pci{};
-        hip.require("hipDeviceGetPCIBusId", pci.data(), text_room, ordinal);
-        roots[ordinal].backend = Backend::hip;
-        roots[ordinal].pci = pci.data();
     }
     return roots;
 }
@@ -97,6 +81,7 @@ void read_nvml_info(const Node& node, DeviceId device, DeviceInfo& info) {
         info.memory_bytes = total_free_used[0];
 }
 
+/// Direct links only. Through a switch every pair is alike, which gives a plan nothing to prefer.
 std::vector<Link> read_nvlinks(const Node& node) {
     struct PciInfo {
         std::array<char, 16> legacy_address;
@@ -122,5 +107,47 @@ std::vector<Link> read_nvlinks(const Node& node) {
     for (const auto& [pair, total] : bandwidth) links.push_back({{pair.first}, {pair.second}, total});
     return links;
 }
+
+void read_mig_uuids(Node& node, int card) {
+    const Nvml nvml;
+    auto* handle = nvml.handle(node, card);
+    unsigned places = 0;
+    nvml.library().require("nvmlDeviceGetMaxMigDeviceCount", handle, &places);
+    for (unsigned place = 0; place < places; ++place) {
+        void* instance = nullptr;
+        int outer = 0;
+        int inner = 0;
+        if (nvml.library().call("nvmlDeviceGetMigDeviceHandleByIndex", handle, place, &instance) != 0) continue;
+        nvml.library().require("nvmlDeviceGetGpuInstanceId", instance, &outer);
+        nvml.library().require("nvmlDeviceGetComputeInstanceId", instance, &inner);
+        for (auto& part : node.cards[card].parts)
+            if (part.gpu_instance == outer && part.compute_instance == inner)
+                part.uuid = nvml.text("nvmlDeviceGetUUID", instance);
+    }
+}
+
+void describe_nvidia_device(const Node& node, const Environment& /*environment*/, DeviceId device,
+                            DeviceInfo& info) try {
+    read_nvml_info(node, device, info);
+} catch (const Error& error) {
+    if (node.is_this_machine && error.kind() == ErrorKind::failed) throw;
+    info.notes.push_back(fmt::format("{}; these are the facts that the node records", error.what()));
+}
+
+void add_nvidia_facts(Node& node, const Environment& /*environment*/) {
+    for (const int card : cuda_cards(node)) {
+        DeviceInfo info;
+        read_nvml_info(node, {card}, info);
+        node.cards[card].uuid = info.uuid;
+        node.cards[card].model = info.model;
+        node.cards[card].memory_bytes = info.memory_bytes.value_or(0);
+        if (!node.cards[card].parts.empty()) read_mig_uuids(node, card);
+    }
+    for (const auto& link : read_nvlinks(node)) node.links.push_back(link);
+}
+
+}  // namespace
+
+const Driver nvidia_driver{.roots = cuda_roots, .describe = describe_nvidia_device, .add_facts = add_nvidia_facts};
 
 }  // namespace tilebind
