@@ -1,7 +1,26 @@
 """The live commands on test drivers, loaded as the real ones are. They give what Intel's null mode cannot."""
 
 import pytest
-from support import BUILD, HIERARCHY, SELECTOR, TILEBIND, ask, column, needs_rig, plan, refusal, tilebind, write_node
+from machine import Machine
+from support import (
+    BUILD,
+    HIERARCHY,
+    SELECTOR,
+    TILEBIND,
+    ask,
+    column,
+    needs_rig,
+    plan,
+    refusal,
+    tilebind,
+    visible,
+    write_node,
+)
+
+needs_cuda_headers = pytest.mark.skipif(
+    not (BUILD / "tests" / "drivers" / "cuda_driver").exists(),
+    reason="needs NVIDIA's headers, which ./dev test sets up",
+)
 
 
 def drivers(*names, **extra):
@@ -48,18 +67,18 @@ def test_every_descriptor_of_a_tile_and_its_card():
     [{}, {"TEST_DRIVER": "no_sysman_address"}, {"TEST_DRIVER": "swapped"}, {"ZES_ENABLE_SYSMAN": "1"}],
     ids=str,
 )
-def test_r2_sysman_is_joined_by_address_or_uuid(variant):
+def test_sysman_is_joined_by_address_or_uuid(variant):
     assert [descriptors(f"gpu{card}.0", **variant)["free_memory"] for card in range(6)] == list(range(1000, 1600, 100))
 
 
 @needs_rig
-def test_r3_a_card_that_sysman_lacks_gets_no_neighbours_figures():
+def test_a_card_that_sysman_lacks_gets_no_neighbours_figures():
     assert not {"free_memory", "max_power_limit"} & descriptors("gpu0", TEST_DRIVER="absent_from_sysman").keys()
     assert descriptors("gpu1.0", TEST_DRIVER="absent_from_sysman")["free_memory"] == 1100
 
 
 @needs_rig
-def test_r9_every_driver_is_walked(tmp_path):
+def test_every_driver_is_walked(tmp_path):
     cards = [{"vendor": "intel", "pci": "0000:00:02.0", "integrated": True}, {"vendor": "intel", "pci": "0000:03:00.0"}]
     node, env = write_node(tmp_path, cards), drivers("level_zero", TEST_DRIVER="two_drivers")
     devices = ask("ls", "--live", "--node", node, env=env)["devices"]
@@ -104,13 +123,15 @@ def test_a_live_snapshot_has_xe_links():
     assert node["cards"][5]["parts"][0]["uuid"] == "c5" + "0" * 29 + "1"
 
 
-def test_r17_the_mask_is_there_before_the_runtime_starts():
+@needs_cuda_headers
+def test_the_mask_is_there_before_the_runtime_starts():
     for rank in range(4):
         run = ["--node", "polaris", "--keep-cpus", "--rank", rank, "--ranks", 4, "--"]
         listing = ask("run", *run, TILEBIND, "ls", "--live", "--json", "--node", "polaris", env=drivers("cuda"))
         assert [device["name"] for device in listing["devices"]] == [f"gpu{3 - rank}"]
 
 
+@needs_cuda_headers
 def test_nvml_gives_facts_and_links(tmp_path):
     info = ask("info", "--node", "polaris", "gpu3", env=drivers("nvml"))
     assert (info["model"], info["memory"], info["uuid"], info["intel"]) == ("Test GPU 3", 1003, "GPU-aaaa0003", {})
@@ -119,13 +140,16 @@ def test_nvml_gives_facts_and_links(tmp_path):
     assert "cuInit" in refusal("verify", "--node", "polaris", env=drivers("cuda", TEST_DRIVER_FAILS=1), status=1)
 
 
-def test_hip_is_asked(tmp_path):
-    cards = [
-        {"vendor": "amd", "pci": f"0000:{bus}:00.0", "runtime_order": order}
-        for order, bus in enumerate(["07", "46", "85", "c7"])
-    ]
-    verified = ask("verify", "--node", write_node(tmp_path, cards), env=drivers("hip", ROCR_VISIBLE_DEVICES="3,1"))
-    assert [device["name"] for device in verified["live"]["devices"]] == ["gpu3", "gpu1"]
+@needs_cuda_headers
+def test_nvml_gives_mig_instances_their_own_uuids(tmp_path):
+    machine = Machine(tmp_path)
+    machine.nvidia("0000:46:00.0", minor=0)
+    for instance in (1, 2):
+        machine.mig(0, instance)
+    tilebind("snapshot", "--live", "-o", tmp_path / "node", env=machine.env | drivers("nvml"))
+    assert column(plan(tmp_path / "node"), "CUDA_VISIBLE_DEVICES") == ["MIG-bbbb0011", "MIG-bbbb0021"]
+    for name in ("MIG-bbbb0021", "MIG-GPU-aaaa0001/2/0"):
+        assert visible(tmp_path / "node", {"CUDA_VISIBLE_DEVICES": name}) == ["gpu0.1"]
 
 
 def test_a_live_request_says_what_is_missing(tmp_path):

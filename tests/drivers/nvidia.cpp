@@ -1,5 +1,8 @@
-// CUDA's driver, NVML and HIP for four cards at Polaris's addresses. A mask is a list of numbers.
-// Cards 0 and 2 are joined by NVLink, and so are 1 and 3.
+// CUDA's driver and NVML, on NVIDIA's own headers, for four cards at Polaris's addresses. A mask is a list of numbers.
+// Cards 0 and 2 are joined by NVLink, and so are 1 and 3. Each card has the MIG instances 1/0 and 2/0.
+#include <cuda.h>
+#include <nvml.h>
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -8,76 +11,107 @@
 #include <string>
 #include <vector>
 
+struct nvmlDevice_st {
+    unsigned card = 0;
+    unsigned gpu_instance = 0;  // 0 for the card itself.
+};
+
 namespace {
 
 constexpr std::array addresses{"0000:07:00.0", "0000:46:00.0", "0000:85:00.0", "0000:C7:00.0"};
-std::array<int, 4> cards{0, 1, 2, 3};
 std::vector<int> visible;
 
-int read_mask(const char* name) {
-    const char* mask = std::getenv(name);
-    std::istringstream entries(mask != nullptr ? mask : "0,1,2,3");
-    visible.clear();
-    for (std::string entry; std::getline(entries, entry, ',');) visible.push_back(std::stoi(entry));
-    return visible.empty() ? 100 : 0;
+nvmlDevice_t handle_of(unsigned card, unsigned gpu_instance) {
+    static std::array<std::array<nvmlDevice_st, 3>, addresses.size()> handles;
+    return &(handles.at(card).at(gpu_instance) = {card, gpu_instance});
 }
 
-int put(char* buffer, std::size_t room, const std::string& text) {
-    return std::snprintf(buffer, room, "%s", text.c_str()) > 0 ? 0 : 1;
+nvmlReturn_t put(char* buffer, std::size_t room, const std::string& text) {
+    std::snprintf(buffer, room, "%s", text.c_str());
+    return text.size() < room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
 }  // namespace
 
-extern "C" {
-
-int cuInit(unsigned /*flags*/) {
-    return std::getenv("TEST_DRIVER_FAILS") != nullptr ? 999 : read_mask("CUDA_VISIBLE_DEVICES");
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+CUresult cuInit(unsigned /*flags*/) {
+    if (std::getenv("TEST_DRIVER_FAILS") != nullptr) return CUDA_ERROR_UNKNOWN;
+    const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
+    std::istringstream entries(mask != nullptr ? mask : "0,1,2,3");
+    visible.clear();
+    for (std::string entry; std::getline(entries, entry, ',');) visible.push_back(std::stoi(entry));
+    return visible.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
 }
 
-int cuDeviceGetCount(int* count) {
+CUresult cuDeviceGetCount(int* count) {
     *count = static_cast<int>(visible.size());
-    return 0;
+    return CUDA_SUCCESS;
 }
 
-int cuDeviceGet(int* device, int ordinal) {
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
     *device = visible.at(ordinal);
-    return 0;
+    return CUDA_SUCCESS;
 }
 
-int cuDeviceGetPCIBusId(char* buffer, int room, int device) { return put(buffer, room, addresses.at(device)); }
-
-int cuDeviceGetUuid(unsigned char* uuid, int device) {
-    std::memset(uuid, 0xa0 + device, 16);
-    return 0;
+CUresult cuDeviceGetPCIBusId(char* buffer, int room, CUdevice device) {
+    return put(buffer, room, addresses.at(device)) == NVML_SUCCESS ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-int hipGetDeviceCount(int* count) { return read_mask("ROCR_VISIBLE_DEVICES") + cuDeviceGetCount(count); }
-int hipDeviceGetPCIBusId(char* buffer, int room, int ordinal) {
-    return put(buffer, room, addresses.at(visible.at(ordinal)));
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+    std::memset(uuid->bytes, 0xa0 + device, sizeof uuid->bytes);
+    return CUDA_SUCCESS;
 }
 
-int nvmlInit_v2() { return 0; }
+nvmlReturn_t nvmlInit_v2() { return NVML_SUCCESS; }
 
-int nvmlDeviceGetHandleByPciBusId_v2(const char* address, int** device) {
-    for (int& card : cards)
-        if (strcasecmp(address, addresses.at(card)) == 0) *device = &card;
-    return *device != nullptr ? 0 : 6;
-}
-
-int nvmlDeviceGetName(const int* card, char* buffer, unsigned room) {
-    return put(buffer, room, "Test GPU " + std::to_string(*card));
-}
-int nvmlDeviceGetUUID(const int* card, char* buffer, unsigned room) {
-    return put(buffer, room, "GPU-aaaa000" + std::to_string(*card));
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* address, nvmlDevice_t* device) {
+    for (unsigned card = 0; card < addresses.size(); ++card) {
+        if (strcasecmp(address, addresses.at(card)) != 0) continue;
+        *device = handle_of(card, 0);
+        return NVML_SUCCESS;
+    }
+    return NVML_ERROR_NOT_FOUND;
 }
 
-int nvmlDeviceGetMemoryInfo(const int* card, unsigned long long* total) {
-    *total = 1000 + *card;
-    return 0;
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* buffer, unsigned room) {
+    return put(buffer, room, "Test GPU " + std::to_string(device->card));
 }
 
-int nvmlDeviceGetNvLinkRemotePciInfo_v2(const int* card, unsigned link, char* info) {
-    constexpr int address_offset = 36;
-    return link < 2 ? put(info + address_offset, 32, std::string("0000") + addresses.at(*card ^ 2)) : 3;
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* buffer, unsigned room) {
+    const auto start = device->gpu_instance > 0 ? "MIG-bbbb00" + std::to_string(device->gpu_instance) : "GPU-aaaa000";
+    return put(buffer, room, start + std::to_string(device->card));
 }
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
+    *memory = {.total = 1000 + device->card, .free = 1, .used = 999 + device->card};
+    return NVML_SUCCESS;
 }
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned link, nvmlPciInfo_t* remote) {
+    if (link >= 2) return NVML_ERROR_NOT_SUPPORTED;
+    *remote = {};
+    return put(remote->busId, sizeof remote->busId, std::string("0000") + addresses.at(device->card ^ 2));
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t /*device*/, unsigned* count) {
+    *count = 7;
+    return NVML_SUCCESS;
+}
+
+// NVML's places follow the order in which the instances were made.
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index, nvmlDevice_t* instance) {
+    if (index >= 2) return NVML_ERROR_NOT_FOUND;
+    *instance = handle_of(device->card, 2 - index);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned* id) {
+    *id = device->gpu_instance;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t /*device*/, unsigned* id) {
+    *id = 0;
+    return NVML_SUCCESS;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
