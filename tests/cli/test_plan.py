@@ -207,7 +207,7 @@ def test_what_the_node_or_the_grant_lacks_is_refused():
     assert "prefer-hbm" in refusal("plan", "--node", "polaris", "--mem", "hbm")
     assert "Max-series" in refusal("plan", "--node", "polaris", "--per", "slice")
     assert MASK in refusal("plan", "--node", "aurora", "--gpus", "gpu3", env={MASK: "0,1"})
-    assert "aurora, frontier" in refusal("plan", "--node", "aurroa")
+    assert "alps, aurora, " in refusal("plan", "--node", "aurroa")
 
 
 def test_values_as_people_type_them():
