@@ -28,3 +28,10 @@ if [[ -e $previous/complete ]]; then
 else
     left_out+=("the tests against release 0.1: fetch the whole history")
 fi
+
+# The tests build the portable packages as a user would, which installs their toolchain.
+if [[ $(type -P micromamba mamba conda) ]]; then
+    export TILEBIND_TEST_PORTABLE=$tools/portable
+else
+    left_out+=("the tests of the tarball and the wheel: $get_conda")
+fi

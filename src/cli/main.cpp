@@ -159,7 +159,8 @@ int execute(int argc, char** argv) {
     try {
         if (known.size() == 1 && known[0].sift != nullptr)
             own_words = known[0].sift(command_at + 1, own_words, argv, invocation);
-        const auto help = parse(known, own_words, argv, invocation);
+        // The usual launch has no option, and need not pay for a parser.
+        const auto help = is_run && own_words == 2 ? std::nullopt : parse(known, own_words, argv, invocation);
         const auto outcome = help ? Outcome{*help} : known.front().execute(invocation);
         if (!write_all(STDOUT_FILENO, outcome.output))
             fail(ErrorKind::failed, "cannot write the output: {}", system_message(errno));

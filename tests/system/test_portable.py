@@ -1,0 +1,116 @@
+"""The tarball and the wheel, in a root file system that holds glibc 2.28 and little else."""
+
+import os
+import re
+import shutil
+import sys
+import zipfile
+
+import pytest
+from installs import libdir, pkg_config, tool_folder, unpack
+from support import MASK, MPIEXEC, ROOT, SHOW_RANK, TILEBIND, column, execute, json_lines, needs_two_cpus, numbers, plan
+
+PORTABLE = tool_folder("TILEBIND_TEST_PORTABLE")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("portable"),
+    needs_two_cpus,
+    pytest.mark.skipif(not PORTABLE or os.geteuid() != 0, reason="needs root and conda, under ./dev test --slow"),
+]
+PYTHON = "/opt/python/bin/python"
+# The mounts end with the command. Python is a user's own, and brings no hwloc.
+ENTER = """set -e; root=$1 python=$2; shift 2
+for folder in proc sys dev; do mount --rbind /$folder "$root/$folder"; done
+mount --bind -o ro "$python" "$root/opt/python"
+exec chroot "$root" "$@"
+"""
+
+
+def built(command):
+    output = execute(ROOT / "dev", command, env=os.environ, timeout=1800)
+    return ROOT / re.findall(r"dist/tilebind-[\w.-]+", output.stdout + output.stderr)[-1]
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """Enterprise Linux 8's own glibc, which conda-forge repacks as its sysroot."""
+    folder = tmp_path_factory.mktemp("root")
+    shutil.copytree(next(PORTABLE.glob("compiler/*/sysroot/lib64")), folder / "lib64", symlinks=True)
+    (folder / "lib").symlink_to("lib64")
+    for name in ("proc", "sys", "dev", "tmp", "opt/python"):
+        (folder / name).mkdir(parents=True)
+    shutil.copy(SHOW_RANK[-1], folder)
+    return folder
+
+
+def inside(root):
+    python = PORTABLE / f"python-{sys.version_info.major}.{sys.version_info.minor}"
+    return ["unshare", "-m", "sh", "-c", ENTER, "enter", root, python]
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    return built("wheel")
+
+
+@pytest.fixture(scope="module")
+def prefix(root, wheel):
+    """After the wheel, whose Python the root needs."""
+    return unpack(built("tarball"), root / "unpacked").rename(root / "opt/moved")
+
+
+def assert_binds_two_ranks(root, *command):
+    env = {"TILEBIND_NODE": "pvc:1x2", "PYTHONPATH": "/opt/site", "PATH": os.environ["PATH"] + ":/usr/sbin"}
+    ranks = json_lines(execute(*MPIEXEC["mpich"], "-n", 2, *inside(root), *command, env=env).stdout)
+    planned = plan("pvc:1x2", "-n", 2)
+    expected = list(zip(column(planned, MASK), map(numbers, column(planned, "cpus"))))
+    assert sorted((got[MASK], got["cpus"]) for got in ranks) == expected
+
+
+def test_the_root_is_too_old_for_the_ordinary_build(root, wheel):
+    shutil.copy(TILEBIND, root / "ordinary")
+    assert "libhwloc" in execute(*inside(root), "/ordinary", status=127).stderr
+    asked = execute(*inside(root), PYTHON, "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))")
+    assert asked.stdout == "glibc 2.28\n"
+
+
+def test_the_tarball_runs_the_main_job(root, prefix):
+    assert_binds_two_ranks(root, "/opt/moved/bin/tilebind", "run", "--", PYTHON, "-S", "/show_rank.py")
+    assert "No fault" in execute(*inside(root), "/opt/moved/bin/tilebind", "check", "--node", "aurora").stdout
+
+
+def test_the_tarballs_c_library_loads_there(root, prefix):
+    script = (
+        "import ctypes; print(ctypes.CDLL('/opt/moved/lib/libtilebind.so.1').tilebind_bind(b'?', None, 0, 1, None))"
+    )
+    assert execute(*inside(root), PYTHON, "-c", script).stdout == "1\n"
+
+
+def test_the_wheel_runs_the_main_job(root, wheel):
+    assert "manylinux_2_28" in wheel.name
+    shutil.copy(wheel, root)
+    execute(*inside(root), PYTHON, "-m", "pip", "install", "--no-index", "--target", "/opt/site", f"/{wheel.name}")
+    assert_binds_two_ranks(root, "/opt/site/bin/tilebind", "run", "--", PYTHON, "-S", "/show_rank.py")
+    assert_binds_two_ranks(root, PYTHON, "-c", "import tilebind; tilebind.bind(); import show_rank")
+
+
+def test_programs_build_on_the_tarball_beside_another_hwloc(prefix, tmp_path):
+    flags = [*pkg_config(prefix, "--cflags", "--libs"), "-Wl,--no-as-needed", "-lhwloc"]
+    execute("cc", ROOT / "tests/cpp/c_api_test.c", *flags, "-o", tmp_path / "c")
+    (tmp_path / "main.cpp").write_text("""#include <tilebind/tilebind.hpp>
+        int main() try { tilebind::load_node("pvc:0x0", {}); return 1; } catch (const tilebind::Error&) {
+            return tilebind::load_node("pvc:3x2", {}).cards.size() == 3 ? 0 : 1; }""")
+    execute("c++", "-std=c++20", tmp_path / "main.cpp", *flags, "-o", tmp_path / "cxx")
+    for program in ("c", "cxx"):
+        execute(tmp_path / program, env={"LD_LIBRARY_PATH": libdir(prefix)})
+
+
+def test_no_file_names_the_build_host_or_shows_its_hwloc(prefix, wheel, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    files = [path for top in (prefix, tmp_path) for path in top.rglob("*") if path.is_file() and not path.is_symlink()]
+    for folder in (ROOT, PORTABLE.parent):
+        assert [path for path in files if f"{folder}/".encode() in path.read_bytes()] == []
+    binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+    assert len(binaries) == 5
+    for path in binaries:
+        assert not re.search(r" hwloc_|libhwloc|libstdc|R(UN)?PATH", execute("objdump", "-pT", path).stdout), path
