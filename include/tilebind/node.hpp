@@ -81,7 +81,7 @@ struct Memory {
     bool operator==(const Memory&) const = default;
 };
 
-/// The link of a PCI function to its bridge. 0 is unknown. Only `inspect_node` reads speeds and widths from a machine.
+/// The weakest link from a PCI function to the CPU. 0 is unknown. Only `inspect_node` reads widths and speeds.
 struct PcieLink {
     int speed = 0;  ///< MT/s a lane. Many GPUs lower it while they idle.
     int width = 0;  ///< Lanes.

@@ -24,7 +24,7 @@ struct Invocation {
     char** inherited_variables = nullptr;  ///< As the process received them.
     Environment environment;
     std::vector<std::string> launcher_flags;        ///< For `audit`: as typed.
-    std::vector<Setting> typed_settings;            ///< The options that can also have a default, in the order typed.
+    std::vector<Setting> typed_settings;            ///< The options that can also have a default.
     mutable std::optional<Settings> read_settings;  ///< Only commands that ask for them depend on the site's file.
 
     [[nodiscard]] std::optional<std::string> get(std::string_view option) const;

@@ -1,12 +1,15 @@
 #include "probe/health.hpp"
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "probe/sysfs_nics.hpp"
 
 namespace tilebind {
 namespace {
 
-void read_pcie_link(PcieLink& link, const std::string& folder) {
+PcieLink link_in(const std::string& folder) {
+    PcieLink link;
     // "16.0 GT/s PCIe", or "Unknown".
     const auto speed = [&](const char* file) { return thousandths(read_value(folder + file)); };
     const auto width = [&](const char* file) {
@@ -18,19 +21,60 @@ void read_pcie_link(PcieLink& link, const std::string& folder) {
     link.max_speed = speed("/max_link_speed");
     link.width = width("/current_link_width");
     link.max_width = width("/max_link_width");
+    return link;
+}
+
+/// A card may be made for more than its slot is.
+PcieLink link_between(const KernelFiles& files, const std::string& upper, const std::string& lower) {
+    auto link = link_in(files.pci(lower));
+    const auto slot = link_in(files.pci(upper));
+    for (const auto most : {&PcieLink::max_speed, &PcieLink::max_width})
+        if (slot.*most > 0) link.*most = std::min(link.*most, slot.*most);
+    return link;
+}
+
+/// The link that falls furthest short of its limit on the way from the CPU; the device's own if none does. Intel's and
+/// AMD's GPUs sit behind a switch on the card, so theirs says nothing of the slot.
+PcieLink weakest_link(const KernelFiles& files, Bridges path, const std::string& device, bool keeps_speed) {
+    if (!path.empty()) path.erase(path.begin());  // The host bridge.
+    path.push_back(device);
+    if (path.size() < 2) return link_in(files.pci(device));
+    const auto strength = [&](const PcieLink& link) {
+        const auto part = [](int now, int most) { return now > 0 && now < most ? 1.0 * now / most : 1.0; };
+        return part(link.width, link.max_width) * (keeps_speed ? part(link.speed, link.max_speed) : 1.0);
+    };
+    // A switch is two bridges, with no link between them.
+    std::vector<PcieLink> links;
+    for (auto end = path.size(); end >= 2; end -= 2) links.push_back(link_between(files, path[end - 2], path[end - 1]));
+    return *std::min_element(links.begin(), links.end(),
+                             [&](const PcieLink& a, const PcieLink& b) { return strength(a) < strength(b); });
+}
+
+void keep_bandwidth(PcieLink& link, PcieLink read) {
+    read.bandwidth = link.bandwidth;
+    link = read;
+}
+
+CpuSet offline_cpus(const std::string& folder) {
+    // The kernel's own list of offline CPUs also holds empty sockets.
+    const auto online = CpuSet::parse(read_value(folder + "/online"));
+    auto offline = CpuSet::parse(read_value(folder + "/present")) - online;
+    // Turning SMT off leaves the same number of threads offline in each core.
+    const bool are_siblings =
+        read_value(folder + "/smt/control").ends_with("off") && !online.empty() && offline.size() % online.size() == 0;
+    return are_siblings ? CpuSet{} : offline;
 }
 
 }  // namespace
 
 void read_health(Node& node, const std::string& root) {
     const KernelFiles files(root);
-    // The kernel's own list of offline CPUs also holds empty sockets.
-    const auto cpus = files.path("/sys/devices/system/cpu");
-    node.offline_cpus = CpuSet::parse(read_value(cpus + "/present")) - CpuSet::parse(read_value(cpus + "/online"));
+    node.offline_cpus = offline_cpus(files.path("/sys/devices/system/cpu"));
     for (auto& card : node.cards)
-        if (!card.pci.empty()) read_pcie_link(card.pcie, files.pci(card.pci));
+        if (!card.pci.empty())
+            keep_bandwidth(card.pcie, weakest_link(files, card.bridges, card.pci, card.is_max_series()));
     for (auto& nic : node.nics) {
-        read_pcie_link(nic.pcie, files.pci(nic.pci));
+        keep_bandwidth(nic.pcie, weakest_link(files, nic.bridges, nic.pci, true));
         read_interface_rate(nic, files);
     }
 }

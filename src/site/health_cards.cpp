@@ -39,9 +39,10 @@ void check_card(const Node& node, int index, const Card* expected, Health& healt
         check_link(title, card.pcie, expected != nullptr ? &expected->pcie : nullptr, card.is_max_series(), health);
 }
 
-/// The reference's figure, where it has one, says how the node is built.
-int due(int most, const PcieLink* expected, int PcieLink::*figure) {
-    return expected != nullptr && expected->*figure > 0 ? expected->*figure : most;
+/// The link's own limit or the reference's figure, whichever is more. A reference that falls short too is built so.
+int due(const PcieLink& link, const PcieLink* expected, int PcieLink::*figure, int PcieLink::*limit) {
+    if (expected == nullptr || expected->*figure == 0) return link.*limit;
+    return expected->*figure < expected->*limit ? expected->*figure : std::max(expected->*figure, link.*limit);
 }
 
 }  // namespace
@@ -53,14 +54,15 @@ std::string with_address(const std::string& name, const std::string& pci) {
 void check_link(const std::string& owner, const PcieLink& link, const PcieLink* expected, bool keeps_speed,
                 Health& health) {
     std::vector<std::string> losses;
-    if (const int width = due(link.max_width, expected, &PcieLink::width); link.width > 0 && link.width < width)
+    if (const int width = due(link, expected, &PcieLink::width, &PcieLink::max_width);
+        link.width > 0 && link.width < width)
         losses.push_back(fmt::format("{} of {} lanes", link.width, width));
     // Other GPUs slow their link while they idle, so only its limit tells.
     const auto figure = keeps_speed ? &PcieLink::speed : &PcieLink::max_speed;
-    if (const int speed = due(link.max_speed, expected, figure); link.*figure > 0 && link.*figure < speed)
+    if (const int speed = due(link, expected, figure, &PcieLink::max_speed); link.*figure > 0 && link.*figure < speed)
         losses.push_back(fmt::format("{:g} of {:g} GT/s", link.*figure / 1000.0, speed / 1000.0));
     // All that hwloc's XML records.
-    if (const int bandwidth = due(0, expected, &PcieLink::bandwidth);
+    if (const int bandwidth = expected != nullptr ? expected->bandwidth : 0;
         losses.empty() && keeps_speed && link.bandwidth > 0 && link.bandwidth < 0.75 * bandwidth)
         losses.push_back(fmt::format("{:.1f} of {:.1f} GB/s", link.bandwidth / 1000.0, bandwidth / 1000.0));
     if (!losses.empty())

@@ -123,6 +123,35 @@ def test_faults_in_the_kernels_files(machine, tmp_path):
     assert kinds == ["missing_card", "missing_tile", "no_driver", "nic_down", "offline_cores", "lost_memory"]
 
 
+def add_bridge(machine, address, first_bus, last_bus):
+    config = bytearray(256)
+    config[0x0E], config[0x18:0x1B] = 1, [int(address[5:7], 16), first_bus, last_bus]
+    folder = machine.pci(address, "8086:0bdd", "0604")
+    (machine.root / folder / "config").write_bytes(config)
+    return folder
+
+
+def test_the_link_that_counts_is_the_slots(machine, tmp_path):
+    """A Max card hangs on a switch of its own, by a link that always reads as one lane of the first generation."""
+    slot, upstream = add_bridge(machine, "0000:15:01.0", 0x16, 0x18), add_bridge(machine, "0000:16:00.0", 0x17, 0x18)
+    for inner in (add_bridge(machine, "0000:17:01.0", 0x18, 0x18), "sys/bus/pci/devices/0000:18:00.0"):
+        write_link(machine, inner, 1, 2.5, 1, 2.5)
+    write_link(machine, slot)
+    write_link(machine, upstream, max_speed=32)
+    tilebind("snapshot", "-o", tmp_path / "sound.json", env=machine.env)
+    assert faults(env=machine.env) == [], "the slot is slower than the card, and that is all"
+    write_link(machine, upstream, width=4, speed=8, max_speed=32)
+    fault = ("degraded_link", "the PCIe link of gpu0 at 0000:18:00.0 has 4 of 16 lanes and 8 of 16 GT/s")
+    assert faults(env=machine.env) == faults("--against", tmp_path / "sound.json", env=machine.env) == [fault]
+
+
+def test_threads_that_were_turned_off_are_no_fault(machine):
+    machine.write("sys/devices/system/cpu/present", "0-7")
+    assert faults(env=machine.env) == [("offline_cores", "CPUs 4-7 are offline")]
+    machine.write("sys/devices/system/cpu/smt/control", "off")
+    assert faults(env=machine.env) == []
+
+
 def test_a_spare_port_and_an_idle_link_are_notes(machine):
     machine.nic("0000:20:00.1", "15b3:101b", "0207", "ib1", 0, state="down", rdma="mlx5_1")
     machine.nvidia("0000:50:00.0", 0)
