@@ -1,19 +1,16 @@
 """File trees that tests/rig/on-driver shows to Intel's and AMD's real drivers, and tilebind reads too."""
 
-import os
 import re
 import signal
 import tarfile
-from pathlib import Path
 
 import pytest
 from machine import Machine
-from support import ROOT, TILEBIND, execute, json_lines
+from support import ROOT, TILEBIND, TOOLS, execute, json_lines
 
 ON_DRIVER = ROOT / "tests" / "rig" / "on-driver"
-PREPARED = Path(os.environ.get("NULL_GPUS_DIR", "/none")).parent / "on-driver"
 needs_drivers = pytest.mark.skipif(
-    not all((PREPARED / f"list_{vendor}").exists() for vendor in ("intel", "amd")),
+    not all((TOOLS / "on-driver" / f"list_{vendor}").exists() for vendor in ("intel", "amd")),
     reason="needs Intel's and AMD's drivers, which ./dev test --slow sets up",
 )
 

@@ -16,6 +16,7 @@ SANITIZED = BUILD.name == "build-asan"
 TOPOLOGIES = ROOT.parent / "shared" / "topologies"
 SYCL = os.environ.get("DPCPP_ROOT")
 RIG = ROOT / "tests" / "rig" / "null-gpus"
+TOOLS = Path(os.environ.get("NULL_GPUS_DIR", "/none/none")).parent
 HIERARCHIES = ["FLAT", "COMPOSITE", "COMBINED"]
 HIERARCHY, MASK, SELECTOR = "ZE_FLAT_DEVICE_HIERARCHY", "ZE_AFFINITY_MASK", "ONEAPI_DEVICE_SELECTOR"
 MPIEXEC = {

@@ -23,3 +23,6 @@ if need_conda_environment "$tools/rocm" hip-runtime-amd=6.3.3; then
 else
     left_out+=("the tests on the real drivers: $get_conda")
 fi
+need_wheels "$tools/sycl-2026" dpctl==0.22.1 intel-{sycl-rt,cmplr-lib-rt,cmplr-lib-ur}==2026.2.1 umf==1.2.0 tcmlib==1.6.0 ||
+    left_out+=("the tests on DPC++ 2026: use x86-64")
+need_wheels "$tools/oneccl" oneccl-cpu{,-devel}==2022.1.2 || left_out+=("the oneCCL test: use x86-64")
