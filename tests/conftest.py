@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support import needs_sycl
+from sycl_releases import sycl_release as sycl_release
 
 # The starts of the reasons that no installation can remove. In CI any other skip is a failure.
 ACCEPTED_SKIPS = (
@@ -11,7 +12,7 @@ ACCEPTED_SKIPS = (
     "needs root and version 1 of the",  # A kernel has one version of each cgroup.
 )
 # Tests with these fixtures are slow, and share a worker so that each fixture is made once.
-GROUPS = {"site": "packages", "slurm": "slurm"}
+GROUPS = {"sycl_release": "packages", "site": "packages", "slurm": "slurm"}
 
 
 @pytest.hookimpl(tryfirst=True)

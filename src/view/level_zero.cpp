@@ -100,6 +100,22 @@ void list_by_family(const Node& node, const Environment& environment, View& view
          "ask the driver with `tilebind ls --live`"});
 }
 
+/// The view follows the driver, which lists them.
+void report_cards_that_sycl_drops(View& view) {
+    std::vector<DeviceId> dropped;
+    for (const auto& device : view.devices) {
+        const auto shares_driver = [&](const Device& card) { return card.platform == device.platform; };
+        if (!device.is_component && std::any_of(view.composites.begin(), view.composites.end(), shares_driver))
+            dropped.push_back(*device.id);
+    }
+    if (!dropped.empty())
+        view.findings.push_back(trap("sycl_drops_card", variable::hierarchy, "COMBINED",
+                                     fmt::format("hides {} from SYCL programs: DPC++ drops a card without tiles beside "
+                                                 "composite devices of its family",
+                                                 joined_names(dropped, ", ")),
+                                     "set ZE_FLAT_DEVICE_HIERARCHY=FLAT"));
+}
+
 void show_level_zero(const Node& node, const Environment& environment, View& view) {
     const auto leaves = level_zero_leaves(node, environment);
     if (leaves.empty()) return;
@@ -121,6 +137,7 @@ void show_level_zero(const Node& node, const Environment& environment, View& vie
         show_card({std::exchange(first, last), last}, slices[i], view);
     }
     list_by_family(node, environment, view);
+    report_cards_that_sycl_drops(view);
 }
 
 std::string hierarchy_effect(const Situation& at) {

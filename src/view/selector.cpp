@@ -109,7 +109,11 @@ void apply_selector(const Environment& environment, View& view) {
     if (!selector) return;
     const auto before = visible_leaves(view);
     try {
-        view.devices = select_roots(environment, parse_selector(*selector), view);
+        const auto targets = parse_selector(*selector);
+        view.devices = select_roots(environment, targets, view);
+        if (std::any_of(targets.begin(), targets.end(),
+                        [](const auto& one) { return one.type == DeviceType::accelerator; }))
+            view.notes.push_back(fmt::format("DPC++ 2026 does not start while {} names fpga", variable::selector));
     } catch (const Finding& finding) {
         view.failure = finding;
         return;

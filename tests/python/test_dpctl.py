@@ -11,6 +11,12 @@ QUESTIONS = Path(__file__).with_name("questions.py")
 everywhere = pytest.mark.parametrize("hierarchy", [None, *HIERARCHIES], ids=["cpu", *HIERARCHIES])
 
 
+@pytest.fixture
+def site(site, sycl_release):
+    """With the dpctl of each release of DPC++."""
+    return site | sycl_release.env | {"PYTHONPATH": f"{sycl_release.python_path}:{site['PYTHONPATH']}".lstrip(":")}
+
+
 def python(site, hierarchy, *arguments):
     env = sycl_environment(**site) | ({HIERARCHY: hierarchy} if hierarchy else {})
     return execute(*([RIG] if hierarchy else []), sys.executable, *arguments, env=env).stdout
@@ -57,6 +63,11 @@ for device in family(ours):
 for device in family(dpctl):
     assert ours.to_dpctl(ours.from_dpctl(device)) == device
 """
+WITH_THE_CPU_FIRST = {
+    "gpu1 1 1 1 1": "gpu1 2 1 1 1",
+    "cpu0 2 0 0 0": "cpu0 0 0 0 0",
+    "gpu1.1 3 3 3 3": "gpu1.1 4 3 3 3",
+}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +78,9 @@ for device in family(dpctl):
         ("COMBINED", ["gpu1.1 3 3 3 3", "gpu1 -1 -1 -1 -1"]),
     ],
 )
-def test_conversion_and_ordinals(site, hierarchy, lines):
+def test_conversion_and_ordinals(site, sycl_release, hierarchy, lines):
+    if "first" in sycl_release.opencl:
+        lines = [WITH_THE_CPU_FIRST.get(line, line) for line in lines]
     assert set(lines) <= set(python(site, hierarchy, "-c", CONVERSIONS).splitlines())
 
 
