@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -195,8 +196,7 @@ Variables mask_of(const Node& node, const Environment& environment, const std::s
     const auto leaves = node.working_leaves();
     if (leaves.empty()) refuse("the launch hands out GPUs, and this node has none; name the job's node with --node");
     const auto vendor = node.card(leaves.front()).vendor;
-    Variables mask{{variable::mask_by_vendor.at(static_cast<std::size_t>(vendor)), entries},
-                   {variable::cuda_order, "PCI_BUS_ID"}};
+    Variables mask{{runtime_of(vendor).mask, entries}, {variable::cuda_order, "PCI_BUS_ID"}};
     if (holds(entries, '.') && !chosen_hierarchy(environment)) mask.emplace_back(variable::hierarchy, "COMPOSITE");
     return mask;
 }

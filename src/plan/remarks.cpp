@@ -7,6 +7,7 @@
 #include "node/vendors.hpp"
 #include "plan/cpus.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -93,18 +94,18 @@ void note_cards(const Node& node, const Layout& layout, const Loads& loads, Note
 
 void note_ignored_masks(const Node& node, const Environment& environment, Notes& notes) {
     const auto is_set = [&](const char* name) { return !environment.get(name).value_or("").empty(); };
-    const auto* stray = std::find_if(variable::mask_by_vendor.begin(), variable::mask_by_vendor.end(), is_set);
-    if (stray == variable::mask_by_vendor.end()) return;
+    const auto masks = first_masks();
+    const auto stray = std::find_if(masks.begin(), masks.end(), is_set);
+    if (stray == masks.end()) return;
     // A mask that the node's runtimes read is one that, left empty or nonsense, changes what they show.
     Environment nonsense;
-    for (const char* name : variable::mask_by_vendor)
+    for (const char* name : masks)
         if (is_set(name)) nonsense.set(name, "9999");
     if (is_set(variable::hip_mask) || visible_leaves(view(node, nonsense)) != visible_leaves(view(node, {}))) return;
     const auto vendor = node.card(node.working_leaves().front()).vendor;
-    notes.push_back(
-        fmt::format("{}={} is ignored, since {}'s GPUs do not read it; if it was meant as the job's GPUs, set {}",
-                    *stray, shown(environment.get(*stray).value_or("")), facts_of(vendor).title,
-                    variable::mask_by_vendor.at(static_cast<std::size_t>(vendor))));
+    notes.push_back(fmt::format(
+        "{}={} is ignored, since {}'s GPUs do not read it; if it was meant as the job's GPUs, set {}", *stray,
+        shown(environment.get(*stray).value_or("")), facts_of(vendor).title, runtime_of(vendor).mask));
 }
 
 void add_remarks(const Node& node, const Request& request, const Layout& layout, Plan& plan) {

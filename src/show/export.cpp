@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "show/export_scripts.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -16,7 +17,7 @@ std::string value_in(const Share& share, std::string_view name) {
 /// The numbers in a rank's mask, for launchers whose flags take nothing else.
 std::string mask_entries(const Node& node, const Share& share, std::string_view launcher) {
     const auto device = share.devices.front();
-    auto mask = value_in(share, variable::mask_by_vendor.at(static_cast<std::size_t>(node.card(device).vendor)));
+    auto mask = value_in(share, runtime_of(node.card(device).vendor).mask);
     if (mask.find_first_not_of("0123456789,") != std::string::npos || device.slice >= 0)
         refuse("{}'s flags cannot name {}; use --for shell", launcher, device.name());
     return mask;

@@ -48,7 +48,8 @@ Filter parse_filter(std::string_view text, std::string_view whole) {
 }  // namespace
 
 DeviceMask mask_of(Backend backend) {
-    constexpr std::array<DeviceMask, 4> bits{1U << 17, 1U << 18, 1U << 16, 1U << 19};
+    constexpr std::array bits{1U << 17, 1U << 18, 1U << 16, 1U << 19};
+    static_assert(bits.size() == enum_names<Backend>.size());
     return bits.at(static_cast<std::size_t>(backend));
 }
 

@@ -9,6 +9,13 @@ const Runtime& runtime_of(Vendor vendor) {
     return *rows.at(static_cast<std::size_t>(vendor)).hooks;
 }
 
+std::vector<const char*> first_masks() {
+    std::vector<const char*> masks;
+    masks.reserve(vendor_facts.size());
+    for (const auto& facts : vendor_facts) masks.push_back(runtime_of(facts.vendor).mask);
+    return masks;
+}
+
 Backend backend_of(Vendor vendor) { return runtime_of(vendor).backend; }
 
 std::optional<Vendor> vendor_behind(Backend backend) {

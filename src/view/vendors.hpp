@@ -61,6 +61,8 @@ struct Runtime {
 };
 
 const Runtime& runtime_of(Vendor vendor);
+/// Each vendor's `Runtime::mask`.
+std::vector<const char*> first_masks();
 /// Empty for OpenCL, which serves any vendor.
 std::optional<Vendor> vendor_behind(Backend backend);
 
