@@ -1,8 +1,11 @@
 #include "show/picture.hpp"
 
+#include <climits>
 #include <map>
 
 #include "base/text.hpp"
+#include "node/nics.hpp"
+#include "node/switches.hpp"
 
 namespace tilebind {
 namespace {
@@ -24,48 +27,143 @@ bool uses_leaf(const Placement& rank, DeviceId leaf) {
                                                 [&](DeviceId device) { return device.without_slice().contains(leaf); });
 }
 
+class Painter {
+  public:
+    Painter(const Node& node, const std::vector<Placement>& placements, const std::vector<Finding>& findings)
+        : node_(node), placements_(placements), findings_(findings) {
+        for (const auto& card : node.cards) {
+            ++switch_loads_[switch_of(card.bridges)];
+            if (!card.bridges.empty()) ++cards_on_bridge_[card.bridges.front()];
+        }
+        for (const auto& nic : node.nics) ++switch_loads_[switch_of(nic.bridges)];
+    }
+
+    std::vector<Section> sections() {
+        add_cores();
+        add_devices();
+        add_nics();
+        add_memory();
+        std::vector<Section> all;
+        int branches = 0;
+        for (auto& [place, section] : sections_) {
+            const auto [socket, numa] = place;
+            section.heading = socket == several ? "several sockets" : fmt::format("socket {}", socket);
+            if (socket != several && numa >= 0)
+                section.heading += numa == several ? ", several NUMA nodes" : fmt::format(", NUMA node {}", numa);
+            for (auto& row : section.rows)
+                if (const auto space = row.heading.find(' '); space != std::string::npos)
+                    row.heading = fmt::format("{} {}", row.heading.substr(0, space), ++branches);
+            all.push_back(std::move(section));
+        }
+        return all;
+    }
+
+  private:
+    static constexpr int several = INT_MAX;
+
+    Section& section_near(const CpuSet& cpus) {
+        const auto sockets = node_.sockets(cpus);
+        if (sockets.size() != 1) return sections_[{several, several}];
+        const auto home = std::find_if(node_.memories.begin(), node_.memories.end(), [&](const Memory& memory) {
+            return memory.kind == MemoryKind::standard && memory.cpus.intersects(cpus);
+        });
+        if (home == node_.memories.end()) return sections_[{sockets.first(), -1}];
+        return sections_[{sockets.first(), home->cpus.contains(cpus) ? home->id : several}];
+    }
+
+    /// The part of the PCIe tree that sets a device apart; empty if none does.
+    [[nodiscard]] std::string branch_of(const Bridges& bridges) const {
+        if (bridges.empty()) return "";
+        // A switch with one device on it is part of that card.
+        if (const auto name = switch_of(bridges); !name.empty() && switch_loads_.at(name) > 1) return "switch " + name;
+        // Virtual machines show each switch as a host bridge.
+        const auto has_nic = [&](const Nic& nic) { return !nic.bridges.empty() && nic.bridges[0] == bridges[0]; };
+        const bool pairs = cards_on_bridge_.size() > 1 && cards_on_bridge_.contains(bridges[0]) &&
+                           std::any_of(node_.nics.begin(), node_.nics.end(), has_nic);
+        return pairs && !bridges[0].empty() ? "bridge " + bridges[0] : "";
+    }
+
+    void add(const CpuSet& near, std::string heading, const Bridges& bridges, Cell cell) {
+        if (auto branch = branch_of(bridges); !branch.empty()) heading = std::move(branch);
+        auto& rows = section_near(near).rows;
+        auto row = std::find_if(rows.begin(), rows.end(), [&](const CellRow& one) { return one.heading == heading; });
+        if (row == rows.end()) row = rows.insert(row, {std::move(heading), {}});
+        row->cells.push_back(std::move(cell));
+    }
+
+    /// Whether one of the cell's ranks has a finding of this kind.
+    [[nodiscard]] bool is_blamed(const Cell& cell, std::string_view kind) const {
+        return std::any_of(findings_.begin(), findings_.end(), [&](const Finding& finding) {
+            return finding.kind == kind &&
+                   std::find_first_of(cell.ranks.begin(), cell.ranks.end(), finding.ranks.begin(),
+                                      finding.ranks.end()) != cell.ranks.end();
+        });
+    }
+
+    void add_cores() {
+        CpuSet faulty;
+        for (const auto& finding : findings_) faulty |= finding.cpus;
+        for (const auto& core : node_.cores) {
+            auto cell = cell_of(std::to_string(core.cpus.first()), core.cache, placements_,
+                                [&](const Placement& rank) { return rank.cpus.intersects(core.cpus); });
+            cell.reserved = !core.cpus.intersects(node_.allowed_cpus);
+            cell.faulty = core.cpus.intersects(faulty);
+            section_near(core.cpus).cores.push_back(std::move(cell));
+        }
+    }
+
+    void add_devices() {
+        // Devices stand in the order of their cores, so that the colours line up.
+        auto leaves = node_.leaves();
+        std::stable_sort(leaves.begin(), leaves.end(), [&](DeviceId a, DeviceId b) {
+            return node_.card(a).cpus.first() < node_.card(b).cpus.first();
+        });
+        for (const auto leaf : leaves) {
+            auto cell = cell_of(leaf.name(), leaf.card, placements_,
+                                [&](const Placement& rank) { return uses_leaf(rank, leaf); });
+            cell.reserved = node_.access(leaf) != Access::open;
+            cell.faulty = std::any_of(findings_.begin(), findings_.end(),
+                                      [&](const Finding& one) { return holds(one.devices, leaf); });
+            add(node_.card(leaf).cpus, "gpus", node_.card(leaf).bridges, std::move(cell));
+        }
+    }
+
+    void add_nics() {
+        int group = count_of(node_.cards);
+        for (const auto& nic : node_.nics) {
+            auto cell = cell_of(printable(nic.name), group++, placements_,
+                                [&](const Placement& rank) { return holds(split(rank.nic, ','), nic.name); });
+            cell.reserved = !nic_fault(nic).empty();
+            cell.faulty = is_blamed(cell, "far_nic");
+            add(nic.cpus, "nics", nic.bridges, std::move(cell));
+        }
+    }
+
+    /// Only where there is a choice or a policy. A heading names the rest.
+    void add_memory() {
+        for (const auto& memory : node_.memories) {
+            auto cell =
+                cell_of(fmt::format("{}{}", memory.kind == MemoryKind::hbm ? "hbm" : "numa", memory.id), memory.id,
+                        placements_, [&](const Placement& rank) { return rank.bound_memory.contains(memory.id); });
+            cell.faulty = is_blamed(cell, "far_memory");
+            if (!cell.ranks.empty() || memory.kind == MemoryKind::hbm) add(memory.cpus, "memory", {}, std::move(cell));
+        }
+    }
+
+    const Node& node_;
+    const std::vector<Placement>& placements_;
+    const std::vector<Finding>& findings_;
+    std::map<std::string, int> switch_loads_;
+    std::map<std::string, int> cards_on_bridge_;
+    std::map<std::pair<int, int>, Section> sections_;  // By socket and NUMA node.
+};
+
 }  // namespace
 
 Picture picture_of(const Node& node, std::string title, const std::vector<Placement>& placements,
                    const std::vector<Finding>& findings) {
-    Picture picture{std::move(title), {}, {}};
-    CpuSet faulty_cpus;
-    std::vector<DeviceId> faulty_devices;
-    for (const auto& finding : findings) {
-        picture.faults.push_back(fmt::format("{}: {}", finding.kind, finding.message));
-        faulty_cpus |= finding.cpus;
-        faulty_devices.insert(faulty_devices.end(), finding.devices.begin(), finding.devices.end());
-    }
-
-    std::map<int, SocketPicture> sockets;
-    for (const auto& core : node.cores) {
-        auto cell = cell_of(std::to_string(core.cpus.first()), core.cache, placements,
-                            [&](const Placement& rank) { return rank.cpus.intersects(core.cpus); });
-        cell.reserved = !core.cpus.intersects(node.allowed_cpus);
-        cell.faulty = core.cpus.intersects(faulty_cpus);
-        sockets[core.socket].cores.push_back(std::move(cell));
-    }
-    const auto socket_near = [&](const CpuSet& cpus) -> SocketPicture& {
-        const auto near = sockets.find(node.sockets(cpus).first());
-        return (near != sockets.end() ? near : sockets.begin())->second;
-    };
-    // Devices stand in the order of their cores, so that the colours line up.
-    auto leaves = node.leaves();
-    std::stable_sort(leaves.begin(), leaves.end(),
-                     [&](DeviceId a, DeviceId b) { return node.card(a).cpus.first() < node.card(b).cpus.first(); });
-    for (const auto leaf : leaves) {
-        auto cell =
-            cell_of(leaf.name(), leaf.card, placements, [&](const Placement& rank) { return uses_leaf(rank, leaf); });
-        cell.reserved = node.access(leaf) != Access::open;
-        cell.faulty = holds(faulty_devices, leaf);
-        socket_near(node.card(leaf).cpus).devices.push_back(std::move(cell));
-    }
-    for (const auto& nic : node.nics) {
-        auto& row = socket_near(nic.cpus).nics;
-        row.push_back(cell_of(printable(nic.name), count_of(row), placements,
-                              [&](const Placement& rank) { return holds(split(rank.nic, ','), nic.name); }));
-    }
-    for (auto& [number, socket] : sockets) picture.sockets.emplace_back(std::move(socket)).socket = number;
+    Picture picture{std::move(title), Painter(node, placements, findings).sections(), {}};
+    for (const auto& finding : findings) picture.faults.push_back(fmt::format("{}: {}", finding.kind, finding.message));
     return picture;
 }
 

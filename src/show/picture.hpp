@@ -17,16 +17,21 @@ struct Cell {
     bool faulty = false;
 };
 
-struct SocketPicture {
-    int socket = 0;
+struct CellRow {
+    std::string heading;  ///< "gpus", "nics", "memory" "switch 1" or "bridge 2".
+    std::vector<Cell> cells;
+};
+
+/// A NUMA node with what hangs on it, or what is equally near to several.
+struct Section {
+    std::string heading;
     std::vector<Cell> cores;
-    std::vector<Cell> devices;
-    std::vector<Cell> nics;
+    std::vector<CellRow> rows;
 };
 
 struct Picture {
     std::string title;
-    std::vector<SocketPicture> sockets;
+    std::vector<Section> sections;
     std::vector<std::string> faults;
 };
 

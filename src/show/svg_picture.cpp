@@ -22,7 +22,7 @@ class SvgWriter {
     std::string draw(const Picture& picture) {
         text(edge, 26, "title", picture.title);
         y_ = 40;
-        for (const auto& socket : picture.sockets) draw_socket(socket);
+        for (const auto& section : picture.sections) draw_section(section);
         text(edge, y_ += 6, "note",
              "Each box gives its name and its ranks. White is free, grey is reserved, a red frame is a fault.");
         constexpr std::size_t line_length = 135;
@@ -41,7 +41,7 @@ class SvgWriter {
   private:
     static constexpr int width = 960;
     static constexpr int edge = 12;
-    static constexpr int left = 70;
+    static constexpr int left = 82;
     static constexpr int box_height = 32;
 
     void text(int x, int y, std::string_view style, const std::string& content) {
@@ -90,13 +90,12 @@ class SvgWriter {
         y_ += box_height + 10;
     }
 
-    void draw_socket(const SocketPicture& socket) {
+    void draw_section(const Section& section) {
         const int top = y_;
-        text(edge + 8, y_ + 18, "heading", fmt::format("socket {}", socket.socket));
+        text(edge + 8, y_ + 18, "heading", section.heading);
         y_ += 28;
-        draw_row("cores", socket.cores, 30, true);
-        draw_row("GPUs", socket.devices, 96, false);
-        draw_row("NICs", socket.nics, 63, false);
+        draw_row("cores", section.cores, 30, true);
+        for (const auto& row : section.rows) draw_row(row.heading, row.cells, row.heading == "gpus" ? 96 : 63, false);
         frames_ += fmt::format(
             "<rect x=\"{}\" y=\"{}\" width=\"{}\" height=\"{}\" rx=\"6\" fill=\"#f6f6f6\" stroke=\"#bbb\"/>\n", edge,
             top, width - 2 * edge, y_ - top);

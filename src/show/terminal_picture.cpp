@@ -56,12 +56,13 @@ std::string labelled_rows(std::string_view heading, const std::vector<Cell>& cel
 
 std::string terminal_picture(const Picture& picture, bool colour) {
     std::size_t digits = 2;
-    for (const auto& socket : picture.sockets)
-        for (const auto& core : socket.cores) digits = std::max(digits, user_of(core, true).size());
+    for (const auto& section : picture.sections)
+        for (const auto& core : section.cores) digits = std::max(digits, user_of(core, true).size());
     auto text = picture.title + '\n';
-    for (const auto& socket : picture.sockets)
-        text += fmt::format("socket {}\n{}{}{}", socket.socket, core_rows(socket.cores, digits, colour),
-                            labelled_rows("gpus", socket.devices, colour), labelled_rows("nics", socket.nics, colour));
+    for (const auto& section : picture.sections) {
+        text += fmt::format("{}\n{}", section.heading, core_rows(section.cores, digits, colour));
+        for (const auto& row : section.rows) text += labelled_rows(row.heading, row.cells, colour);
+    }
     return text + "Numbers are ranks.  . free  x reserved  * shared  ! fault\n";
 }
 
