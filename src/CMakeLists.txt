@@ -35,7 +35,7 @@ function(tilebind_layers target)
 endfunction()
 
 add_library(tilebind_core OBJECT)
-tilebind_layers(tilebind_core base node probe view plan site launch audit live)
+tilebind_layers(tilebind_core base node probe view plan site launch audit running live)
 
 function(tilebind_library target exports)
   add_library(${target} SHARED)

@@ -36,6 +36,7 @@ std::vector<Command> commands() {
                             "How the program picks among the GPUs that it is shown; by-rank: rank r takes GPU r"};
     const Option opencl{"opencl", "cpu,gpu,first",
                         "Count in these OpenCL devices; first: before Level Zero, as DPC++ 2026 lists them"};
+    const Option reserve{"reserve", "LIST", "Count the cores of these CPUs as reserved"};
     const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
     return {
         {"run", "-- PROGRAM [ARGUMENT...]", "Bind this rank and execute the program", with_request(run_options()),
@@ -91,13 +92,20 @@ std::vector<Command> commands() {
           {"depth", "N", "Each rank gets the next N CPUs", 'd'},
           {"mem-bind", "LIST", "Likewise: list:, map_mem: or mask_mem:"},
           {"env", "NAME=VALUE", "A variable that the launcher sets; also Slurm's --export"},
-          {"reserve", "LIST", "Count the cores of these CPUs as reserved"},
+          reserve,
           draw,
           svg},
          audit_command,
          "tilebind audit --node aurora --command 'mpiexec -n 12 --ppn 12 --depth 8 ./app'",
          "Report lines (default: standard input)",
          sift_launcher_flags},
+        {"ps",
+         "[PID...]",
+         "Show where running processes are bound, and what is wrong with that",
+         {gpu_choice, reserve, draw, svg},
+         ps_command,
+         "tilebind ps --draw",
+         "A launcher stands for its ranks (default: all of your ranks on this node)"},
         {"check",
          "",
          "Say whether this node is sound, with one line a fault",

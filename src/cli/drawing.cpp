@@ -4,10 +4,10 @@
 
 namespace tilebind::cli {
 
-std::string drawing(const Invocation& invocation, const std::function<Picture()>& make) {
+std::string drawing(const Invocation& invocation, const std::function<Picture()>& make, bool save) {
     const bool terminal = isatty(STDOUT_FILENO) != 0;
     const bool as_text = (terminal || invocation.has("draw")) && !invocation.has("json") && !invocation.has("for");
-    const auto file = invocation.get("svg");
+    const auto file = save ? invocation.get("svg") : std::nullopt;
     if (!as_text && !file) return "";
     const auto picture = make();
     if (file) save_file(*file, svg_picture(picture));

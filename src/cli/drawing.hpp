@@ -9,6 +9,6 @@
 namespace tilebind::cli {
 
 /// Saves the picture for `--svg`, and returns it as text for a terminal or `--draw`. Makes none that is not wanted.
-std::string drawing(const Invocation& invocation, const std::function<Picture()>& make);
+std::string drawing(const Invocation& invocation, const std::function<Picture()>& make, bool save = true);
 
 }  // namespace tilebind::cli

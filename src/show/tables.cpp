@@ -12,26 +12,6 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-/// Columns as wide as their widest cell; one that is empty throughout takes no room.
-std::string aligned(Rows rows) {
-    std::vector<std::size_t> widths;
-    for (auto& row : rows) {
-        widths.resize(std::max(widths.size(), row.size()));
-        for (std::size_t i = 0; i < row.size(); ++i) {
-            row[i] = printable(row[i]);
-            widths[i] = std::max(widths[i], row[i].size());
-        }
-    }
-    std::string text;
-    for (const auto& row : rows) {
-        std::string line;
-        for (std::size_t i = 0; i < row.size(); ++i)
-            if (widths[i] > 0) line += fmt::format("{:{}}  ", row[i], widths[i]);
-        text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
-    }
-    return text;
-}
-
 std::string dash_if_empty(const std::string& text) { return text.empty() ? "-" : text; }
 
 /// How the view shows a device: its filter strings, its role, or what hides it.
@@ -77,6 +57,25 @@ std::string findings_text(const std::vector<Finding>& findings) {
 }
 
 }  // namespace
+
+std::string aligned(Rows rows) {
+    std::vector<std::size_t> widths;
+    for (auto& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (std::size_t i = 0; i < row.size(); ++i) {
+            row[i] = printable(row[i]);
+            widths[i] = std::max(widths[i], row[i].size());
+        }
+    }
+    std::string text;
+    for (const auto& row : rows) {
+        std::string line;
+        for (std::size_t i = 0; i < row.size(); ++i)
+            if (widths[i] > 0) line += fmt::format("{:{}}  ", row[i], widths[i]);
+        text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+    }
+    return text;
+}
 
 std::string node_title(const Node& node) {
     return printable(node.name.empty() ? "node" : node.name) + (node.is_model ? " (a model)" : "");

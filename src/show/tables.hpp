@@ -11,6 +11,8 @@
 // Each command's output for people.
 namespace tilebind {
 
+/// Columns as wide as their widest cell; one that is empty throughout takes no room.
+std::string aligned(std::vector<std::vector<std::string>> rows);
 /// The node's name, and that it is a model if it is one.
 std::string node_title(const Node& node);
 std::string plan_table(const Node& node, const std::vector<Share>& shares);

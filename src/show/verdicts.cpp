@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "node/device_names.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
 
@@ -51,6 +52,54 @@ std::string line_verdict_json(const LineVerdict& verdict) {
     json["better"] = unless_empty(verdict.better);
     for (const auto& placement : verdict.sample_placements)
         json["placements"].push_back(placement_object(verdict.sample_node, placement));
+    return one_line(json);
+}
+
+std::string process_table(const RunningLaunch& launch) {
+    std::vector<std::vector<std::string>> rows{
+        {"pid", "rank", "command", "devices", "cpus", "threads", "memory", "nic"}};
+    for (std::size_t i = 0; i < launch.workers.size(); ++i) {
+        const auto& worker = launch.workers[i];
+        const auto& placement = launch.verdict.sample_placements[i];
+        const auto devices = devices_of(placement);
+        auto memory = launch.memory_policies[i].empty() ? "?" : launch.memory_policies[i];
+        if (!placement.bound_memory.empty()) memory += ':' + placement.bound_memory.list();
+        rows.push_back({std::to_string(worker.pid), std::to_string(placement.rank), worker.stat.name,
+                        devices ? joined_names(*devices) : "?", placement.cpus.list(),
+                        std::to_string(worker.stat.threads), memory, worker.environment ? placement.nic : "?"});
+        std::replace(rows.back().begin(), rows.back().end(), std::string(), std::string("-"));
+    }
+    return aligned(std::move(rows));
+}
+
+std::string processes_json(const RunningLaunches& running) {
+    const auto list = Document::array();
+    Document json{
+        {"processes", list}, {"findings", list}, {"launches", list}, {"notes", running.notes}, {"not_judged", list}};
+    for (const auto& launch : running.launches) {
+        const auto number = json["launches"].size();
+        for (std::size_t i = 0; i < launch.workers.size(); ++i) {
+            const auto& worker = launch.workers[i];
+            Document process{{"pid", worker.pid},
+                             {"command", worker.stat.name},
+                             {"launch", number},
+                             {"local_rank", worker.rank ? Document(worker.rank->local) : Document()}};
+            process.update(placement_object(launch.verdict.sample_node, launch.verdict.sample_placements[i]));
+            process["memory_policy"] = unless_empty(launch.memory_policies[i]);
+            process["threads"] = worker.stat.threads;
+            json["processes"].push_back(std::move(process));
+        }
+        auto verdict = Document::parse(verdict_json(launch.verdict));
+        for (auto& finding : verdict["findings"]) finding["launch"] = number;
+        for (const char* key : {"findings", "notes", "not_judged"})
+            for (const auto& item : verdict[key])
+                if (!holds(json[key], item)) json[key].push_back(item);
+        const auto& first = launch.workers.front();
+        json["launches"].push_back({{"launcher", first.rank ? Document(first.rank->launcher) : Document()},
+                                    {"pid", first.launcher > 0 ? Document(first.launcher) : Document()},
+                                    {"ranks", launch.verdict.ranks},
+                                    {"not_judged", launch.verdict.not_judged}});
+    }
     return one_line(json);
 }
 

@@ -1,0 +1,170 @@
+// Finds the ranks among a machine's processes.
+#include "running/census.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <map>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "launch/launchers.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+class ProcessTable {
+  public:
+    explicit ProcessTable(bool own_only) {
+        for (const int pid : numbered_entries("/proc", ""))
+            if (!own_only || is_own_process(pid))
+                if (auto stat = stat_of_process(pid); stat && !stat->is_kernel_thread)
+                    stats_.emplace(pid, std::move(*stat));
+    }
+
+    [[nodiscard]] const std::map<pid_t, ProcessStat>& all() const { return stats_; }
+
+    /// The nearest first. Numbers are reused, so a chain that was read over time could be a ring.
+    [[nodiscard]] std::vector<pid_t> ancestors(pid_t pid) const {
+        std::vector<pid_t> chain;
+        for (auto at = stats_.find(pid); at != stats_.end() && !holds(chain, at->second.parent);
+             at = stats_.find(at->second.parent))
+            chain.push_back(at->second.parent);
+        return chain;
+    }
+
+  private:
+    std::map<pid_t, ProcessStat> stats_;
+};
+
+Worker worker_of(pid_t pid, const ProcessStat& stat, std::vector<pid_t>& unreadable) {
+    Worker worker{pid, stat, variables_of_process(pid), {}, 0, ""};
+    if (!worker.environment && (errno == EACCES || errno == EPERM) && stat_of_process(pid)) unreadable.push_back(pid);
+    try {
+        if (auto rank = detect_rank(worker.environment.value_or(Environment{})); !rank.launcher.empty())
+            worker.rank = rank;
+    } catch (const Error&) {
+        return worker;
+    }
+    // The launcher is the first ancestor that is not this rank.
+    for (auto above = stat; worker.rank && above.parent > 0;
+         above = stat_of_process(above.parent).value_or(ProcessStat{})) {
+        worker.launcher = above.parent;
+        const auto* launcher = innermost_launcher(*worker.environment, {});
+        if (acted_between(*launcher, variables_of_process(above.parent).value_or(Environment{}), *worker.environment))
+            break;
+    }
+    if (worker.rank) worker.launch = std::to_string(worker.launcher);
+    return worker;
+}
+
+bool is_bound_alone(const Worker& worker) {
+    return !worker.rank && worker.environment && worker.environment->has(variable::assigned_devices);
+}
+
+/// The processes of one rank all inherit its variables. Wrappers come first, and helpers may follow the program.
+const Worker& doing_the_work(const std::vector<const Worker*>& family, const ProcessTable& table) {
+    if (family.size() == 1) return *family[0];
+    const auto depth = [&](const Worker* one) { return table.ancestors(one->pid).size(); };
+    const auto* eldest =
+        *std::min_element(family.begin(), family.end(), [&](auto* a, auto* b) { return depth(a) < depth(b); });
+    const auto eldest_cpus = cpus_of_process(eldest->pid, eldest->stat.threads);
+    const auto merit = [&](const Worker* one) {
+        const auto& name = one->stat.name;
+        const bool wraps =
+            holds(split("sh bash dash zsh csh tcsh ksh time timeout tee", ' '), name) || name.ends_with(".sh");
+        const auto differs = [&](const char* key) {
+            return one->environment->get(key) != eldest->environment->get(key);
+        };
+        const bool bound_anew =
+            differs(variable::assigned_devices) ||
+            std::any_of(variable::read_by_runtimes.begin(), variable::read_by_runtimes.end(), differs) ||
+            cpus_of_process(one->pid, one->stat.threads) != eldest_cpus;
+        return std::tuple(!wraps, !one->stat.is_bare_fork, bound_anew, one->stat.cpu_ticks,
+                          -static_cast<int>(depth(one)));
+    };
+    return **std::max_element(family.begin(), family.end(), [&](auto* a, auto* b) { return merit(a) < merit(b); });
+}
+
+/// One process for each rank, without this command's own and those ranks that only start further launches.
+std::vector<Worker> ranks_among(const std::vector<Worker>& candidates, const ProcessTable& table) {
+    using Key = std::pair<std::string, int>;
+    std::map<pid_t, Key> key_of;
+    for (const auto& one : candidates)
+        if (one.rank || is_bound_alone(one)) key_of[one.pid] = {one.launch, one.rank ? one.rank->local : one.pid};
+    std::map<Key, std::vector<const Worker*>> families;
+    std::set<Key> launching;
+    for (const auto& one : candidates) {
+        if (!key_of.contains(one.pid)) continue;
+        auto key = key_of[one.pid];
+        for (const auto above : table.ancestors(one.pid)) {
+            const auto found = key_of.find(above);
+            if (found == key_of.end()) continue;
+            if (found->second.first != key.first) launching.insert(found->second);
+            // Without a launcher, a family is known by its eldest.
+            if (!one.rank && found->second.first.empty()) key = found->second;
+        }
+        families[key].push_back(&one);
+        if (one.pid == getpid()) launching.insert(key);
+    }
+    std::vector<Worker> workers;
+    for (const auto& [key, family] : families)
+        if (!launching.contains(key)) workers.push_back(doing_the_work(family, table));
+    return workers;
+}
+
+std::vector<Worker> named_workers(pid_t pid, const ProcessTable& table, std::vector<pid_t>& unreadable) {
+    auto own = worker_of(pid, table.all().at(pid), unreadable);
+    std::vector<Worker> below;
+    for (const auto& [other, stat] : table.all())
+        if (holds(table.ancestors(other), pid)) below.push_back(worker_of(other, stat, unreadable));
+    auto ranks = ranks_among(below, table);
+    std::erase_if(ranks,
+                  [&](const Worker& one) { return one.launch == own.launch && (own.rank || is_bound_alone(own)); });
+    return ranks.empty() ? std::vector{std::move(own)} : ranks;
+}
+
+}  // namespace
+
+Census take_census(const std::vector<pid_t>& named) {
+    const ProcessTable table(named.empty());
+    Census census;
+    auto& workers = census.workers;
+    std::vector<pid_t> unreadable;
+    if (named.empty()) {
+        std::vector<Worker> all;
+        for (const auto& [pid, stat] : table.all()) all.push_back(worker_of(pid, stat, unreadable));
+        workers = ranks_among(all, table);
+    }
+    for (const auto pid : named) {
+        if (!table.all().contains(pid)) {
+            census.notes.push_back(fmt::format("process {} does not run on this node", pid));
+            continue;
+        }
+        if (table.all().at(pid).name == "srun")
+            census.notes.push_back(
+                fmt::format("process {} is srun, whose tasks are not its children; leave the id out to see them", pid));
+        for (auto& worker : named_workers(pid, table, unreadable)) workers.push_back(std::move(worker));
+    }
+    const auto order = [](const Worker& one) {
+        return std::tuple(one.launcher, one.launch, one.rank ? one.rank->local : 0, one.pid);
+    };
+    std::sort(workers.begin(), workers.end(), [&](const Worker& a, const Worker& b) { return order(a) < order(b); });
+    workers.erase(
+        std::unique(workers.begin(), workers.end(), [](const Worker& a, const Worker& b) { return a.pid == b.pid; }),
+        workers.end());
+    sort_unique(unreadable);
+    if (!unreadable.empty()) {
+        const auto shown_count = std::min<std::size_t>(unreadable.size(), 8);
+        census.notes.push_back(
+            fmt::format("cannot read the variables of process {}{}: permission denied, so rank, GPUs and NIC are not "
+                        "known; run as the owner or as root",
+                        fmt::join(unreadable.begin(), unreadable.begin() + static_cast<int>(shown_count), ", "),
+                        shown_count < unreadable.size() ? " and others" : ""));
+    }
+    return census;
+}
+
+}  // namespace tilebind

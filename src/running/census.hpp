@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "running/process.hpp"
+#include "tilebind/launch.hpp"
+
+namespace tilebind {
+
+/// A process that does the work of a rank.
+struct Worker {
+    pid_t pid = 0;
+    ProcessStat stat;
+    std::optional<Environment> environment;  ///< Empty if it cannot be read.
+    std::optional<Rank> rank;                ///< Empty without a launcher.
+    pid_t launcher = 0;
+    std::string launch;  ///< Equal for the ranks of one launch.
+};
+
+struct Census {
+    std::vector<Worker> workers;  ///< By launch, then by rank.
+    std::vector<std::string> notes;
+};
+
+/// These processes, with each launcher among them standing for its ranks. Without any, this user's ranks.
+Census take_census(const std::vector<pid_t>& named);
+
+}  // namespace tilebind

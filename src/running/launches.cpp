@@ -1,0 +1,200 @@
+#include "running/launches.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <map>
+#include <thread>
+
+#include "audit/placement.hpp"
+#include "base/text.hpp"
+#include "node/device_names.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+void add_note(std::vector<std::string>& notes, const std::string& note) {
+    if (!holds(notes, note)) notes.push_back(note);
+}
+
+/// Schedulers and container engines open only some GPUs to a cgroup, and numbers in masks count those.
+bool may_fence_devices(const std::string& cgroup) {
+    const auto owners = split("slurm job_ pbs lsf flux kubepods docker libpod", ' ');
+    return std::any_of(owners.begin(), owners.end(),
+                       [&](std::string_view owner) { return cgroup.find(owner) != std::string::npos; });
+}
+
+/// The node with only these GPUs open, counted as Slurm does; all of them if `open` is empty.
+Node with_open_gpus(Node node, const Bitmap& open) {
+    for (int index = 0; index < count_of(node.cards); ++index) {
+        auto& card = node.cards[index];
+        if (card.access == Access::denied && card.obstacle == Obstacle::cgroup) card.access = Access::open;
+        if (!open.empty() && !open.contains(index) && card.access == Access::open) card.access = Access::denied;
+    }
+    return node;
+}
+
+/// The GPUs of a Slurm task whose mask has been renumbered from 0, which shows that its cgroup hides the others.
+Bitmap fenced_by_slurm(const Environment& environment) try {
+    const auto given = Bitmap::parse(environment.get("SLURM_STEP_GPUS").value_or(""));
+    for (const char* name : variable::mask_by_vendor)
+        if (const auto mask = environment.get(name); mask && !mask->empty() && !given.contains(Bitmap::parse(*mask)))
+            return given;
+    return {};
+} catch (const Error&) {
+    return {};
+}
+
+class LaunchReader {
+  public:
+    LaunchReader(const Node& node, std::optional<GpuChoice> choice, const CpuSet& reserved)
+        : node_(node),
+          choice_(choice),
+          reserved_(node.whole_cores(reserved)),
+          own_cgroup_(device_cgroup_of_process(getpid())) {
+        if (node.is_this_machine)
+            for (const auto& memory : node.memories) all_memory_.insert(memory.id);
+    }
+
+    RunningLaunch read(const std::vector<Worker>& workers) {
+        RunningLaunch launch;
+        notes_.clear();
+        auto& verdict = launch.verdict;
+        verdict.sample_node = node_;
+        for (const auto& worker : workers) add(launch, worker, count_of(workers));
+        if (launch.workers.empty()) return launch;
+        recount_busy_threads(launch);
+        verdict.sample_node.allowed_cpus -= reserved_;
+
+        const auto& first = launch.workers.front();
+        verdict.ranks = count_of(launch.workers);
+        verdict.hosts = 1;
+        if (first.rank) verdict.missing_ranks = std::max(0, first.rank->local_size - verdict.ranks);
+        if (verdict.missing_ranks > 0)
+            notes_.push_back(
+                fmt::format("only {} of the launch's {} on this node are seen, so no device is called idle",
+                            verdict.ranks, counted(first.rank->local_size, "rank")));
+        const bool complete = first.rank ? verdict.missing_ranks == 0 : verdict.ranks > 1;
+        static_cast<Verdict&>(verdict) = audit(verdict.sample_node, verdict.sample_placements, complete);
+        verdict.notes.insert(verdict.notes.begin(), notes_.begin(), notes_.end());
+        if (verdict.missing_ranks > 0) verdict.not_judged.emplace_back("the ranks that are not seen");
+        if (holds(launch.memory_policies, "")) verdict.not_judged.emplace_back("memory");
+        verdict.sample_findings = verdict.findings;
+        launch.title = first.rank ? first.rank->launcher : "no launcher";
+        if (first.launcher > 0) launch.title += fmt::format(", started by process {}", first.launcher);
+        return launch;
+    }
+
+  private:
+    Placement told_to(const Worker& worker, int local_rank, int ranks, Node& judged) {
+        if (!worker.environment) return {};
+        const auto& environment = *worker.environment;
+        const auto cgroup = node_.cards.empty() ? own_cgroup_ : device_cgroup_of_process(worker.pid);
+        const bool apart =
+            cgroup != own_cgroup_ && !cgroup.empty() && (may_fence_devices(cgroup) || may_fence_devices(own_cgroup_));
+        const auto other = apart ? std::optional(with_open_gpus(node_, fenced_by_slurm(environment))) : std::nullopt;
+        const auto& node = other ? *other : node_;
+        auto placement = placement_under(node, environment);
+        placement.nic = named_nics(node, environment, local_rank);
+        if (choice_) apply_choice(node, environment, *choice_, local_rank, ranks, placement);
+        if (!apart) return placement;
+        judged = with_open_gpus(std::move(judged), {});
+        const auto named = parse_device_names(node, environment.get(variable::assigned_devices).value_or(""));
+        if (named && !named->empty() && !placement.planned) {
+            // tilebind's names are the same in every cgroup.
+            placement.assigned = *named;
+            placement.visible.emplace();
+            for (const auto device : *named)
+                for (const auto leaf : node.leaves(device)) placement.visible->push_back(leaf);
+            placement.job_devices =
+                parse_device_names(node, environment.get(variable::job_devices).value_or("")).value_or(*named);
+            placement.planned = true;
+        } else if (!placement.planned && !environment.has("SLURM_STEP_GPUS") && may_fence_devices(cgroup)) {
+            placement.visible.reset();
+            add_note(notes_,
+                     "the ranks run in another cgroup, which may hide GPUs and renumber the rest; run this inside "
+                     "their job, or use `tilebind report`");
+        }
+        return placement;
+    }
+
+    void add(RunningLaunch& launch, const Worker& worker, int workers) {
+        auto& verdict = launch.verdict;
+        const int local_rank = worker.rank ? worker.rank->local : count_of(launch.workers);
+        const int ranks = worker.rank ? std::max(worker.rank->local_size, local_rank + 1) : workers;
+        auto placement = told_to(worker, local_rank, ranks, verdict.sample_node);
+        placement.rank = worker.rank ? worker.rank->world.value_or(local_rank) : local_rank;
+        const auto memory = memory_of_process(worker.pid, all_memory_);
+        const auto cpus = cpus_of_process(worker.pid, worker.stat.threads);
+        // What was read of a process that has ended since may be cut short.
+        if (cpus.empty() || (!memory && !stat_of_process(worker.pid))) return;
+        placement.cpus = cpus & node_.cpus();
+        if (memory) placement.bound_memory = memory->nodes;
+        if (!memory) add_note(notes_, "cannot read the memory policy of some processes; run as their owner or as root");
+        // The job's cgroup is not this command's.
+        if (node_.is_this_machine) verdict.sample_node.allowed_cpus |= placement.cpus;
+        launch.workers.push_back(worker);
+        launch.memory_policies.push_back(memory ? memory->mode : "");
+        verdict.sample_placements.push_back(std::move(placement));
+    }
+
+    /// Threads that crowd a rank's CPUs count whatever started them, if a second look finds them still there.
+    static void recount_busy_threads(RunningLaunch& launch) {
+        std::map<std::size_t, int> crowded;
+        auto& placements = launch.verdict.sample_placements;
+        for (std::size_t i = 0; i < placements.size(); ++i) {
+            const int room = std::max(placements[i].cpus.size(), placements[i].threads);
+            if (launch.workers[i].stat.threads <= room) continue;
+            if (const int busy = busy_threads_of_process(launch.workers[i].pid); busy > room) crowded[i] = busy;
+        }
+        if (!crowded.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        for (const auto& [i, busy] : crowded)
+            placements[i].threads =
+                std::max(placements[i].threads, std::min(busy, busy_threads_of_process(launch.workers[i].pid)));
+    }
+
+    const Node& node_;
+    std::optional<GpuChoice> choice_;
+    CpuSet reserved_;
+    std::string own_cgroup_;
+    Bitmap all_memory_;
+    std::vector<std::string> notes_;
+};
+
+void note_overlaps(const Node& node, RunningLaunches& running) {
+    CpuSet taken;
+    CpuSet shared;
+    for (const auto& launch : running.launches) {
+        CpuSet own;
+        for (const auto& placement : launch.verdict.sample_placements) own |= placement.cpus;
+        own = node.whole_cores(own);
+        shared |= own & taken;
+        taken |= own;
+    }
+    if (!shared.empty())
+        running.notes.push_back(fmt::format(
+            "each launch is judged apart, but several run on CPUs {}; `tilebind run --part any` keeps launches apart",
+            shared.list()));
+}
+
+}  // namespace
+
+RunningLaunches running_launches(const Node& node, const std::vector<pid_t>& named, std::optional<GpuChoice> choice,
+                                 const CpuSet& reserved) {
+    auto census = take_census(named);
+    RunningLaunches running{{}, std::move(census.notes)};
+    LaunchReader reader(node, choice, reserved);
+    for (auto first = census.workers.begin(); first != census.workers.end();) {
+        const auto end =
+            std::find_if(first, census.workers.end(), [&](const Worker& one) { return one.launch != first->launch; });
+        if (auto launch = reader.read({std::make_move_iterator(first), std::make_move_iterator(end)});
+            !launch.workers.empty())
+            running.launches.push_back(std::move(launch));
+        first = end;
+    }
+    note_overlaps(node, running);
+    return running;
+}
+
+}  // namespace tilebind
