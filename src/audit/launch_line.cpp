@@ -9,8 +9,6 @@
 namespace tilebind {
 namespace {
 
-bool is_among(std::string_view word, std::string_view words) { return holds(split(words, ' '), word); }
-
 /// The launchers that go by this name. Several call themselves mpiexec.
 std::vector<Dialect> dialects_named(const Word& word) {
     const auto name = base_name(word);

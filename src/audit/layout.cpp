@@ -122,9 +122,17 @@ void leave_unpredicted(const LaunchLine& line, LineLayout& layout) {
 
 }  // namespace
 
-LineLayout layout_of(const Node& node, const Environment& environment, const LaunchLine& line) {
+void LineLayout::note(const std::string& text) {
+    if (!holds(notes, text)) notes.push_back(text);
+}
+
+void LineLayout::leave_open(const std::string& what, const std::string& why) {
+    if (!holds(not_judged, what)) not_judged.push_back(what);
+    note(why);
+}
+
+void lay_out(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
     if (node.allowed_cpus.empty()) refuse("every CPU of the node is reserved; reserve fewer");
-    LineLayout layout;
     count_ranks(node, environment, line, layout);
     if (layout.ranks < 1 || layout.ranks > limits::ranks_per_node)
         refuse("the node would get {} ranks, outside the limit of 1 to {}; add --ppn with the number on one node",
@@ -136,7 +144,6 @@ LineLayout layout_of(const Node& node, const Environment& environment, const Lau
                                lay_out_intel, lay_out_open_mpi, lay_out_flux};
     rules.at(static_cast<std::size_t>(line.dialect))(node, environment, line, layout);
     leave_unpredicted(line, layout);
-    return layout;
 }
 
 std::optional<Level> level_named(std::string_view word) {

@@ -17,10 +17,14 @@ struct LineLayout {
     bool gpus_meant = false;   ///< A rank was given several GPUs in order to use them all.
     bool cpus_listed = false;  ///< The user typed them.
     std::vector<std::string> notes;
+    std::vector<std::string> not_judged;
+
+    void note(const std::string& text);
+    void leave_open(const std::string& what, const std::string& why);
 };
 
 /// `environment` holds the line's own variables.
-LineLayout layout_of(const Node& node, const Environment& environment, const LaunchLine& line);
+void lay_out(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);
 
 // Each launcher's rules. They find the counts filled in.
 void lay_out_slurm(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout);

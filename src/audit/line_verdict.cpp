@@ -59,9 +59,10 @@ LineVerdict audit_line(const Node& node, const Environment& environment, const L
     static_cast<Verdict&>(verdict) = audit(node, prediction.placements);
     for (const auto* notes : {&prediction.layout.notes, &line.notes})
         verdict.notes.insert(verdict.notes.begin(), notes->begin(), notes->end());
-    verdict.not_judged.insert(verdict.not_judged.end(), prediction.not_judged.begin(), prediction.not_judged.end());
+    verdict.not_judged.insert(verdict.not_judged.end(), prediction.layout.not_judged.begin(),
+                              prediction.layout.not_judged.end());
     if (question.script) verdict.launcher = fmt::format("{}", fmt::join(titles, " or "));
-    if (question.script && line.parts.size() == 1 && !prediction.wrappers.tilebind) {
+    if (question.script && line.parts.size() == 1 && !prediction.wrappers.has_tilebind) {
         // Launchers' flags differ, so a line that fits several gets none added.
         if (readings.size() > 1) line.dialect = Dialect::mpich;
         const auto better = better_line(node, line, prediction, verdict, question.choice);

@@ -36,6 +36,8 @@ def places(verdict):
         ("aurora", f"ZEX_NUMBER_OF_CCS=0:4,1:4 mpiexec -n 48 -ppn 48 --cpu-bind {SLICES} python train.py", "blocks"),
         ("aurora", "ZE_AFFINITY_MASK=1 mpiexec -n 4 --cpu-bind list:5:6:7:8 ./app &", None),
         ("frontier", f"{FRONTIER} --gpu-bind=closest ./app", None),
+        ("frontier", f"{FRONTIER} --gpu-bind=closest tilebind run ./app", None),
+        ("frontier", f"{FRONTIER} tilebind run -- ./app", None),
         ("frontier", "srun -N2 --ntasks-per-node=8 --cpu-bind=map_cpu:49,57,17,25,1,9,33,41 ./app", "by-rank"),
         ("polaris", "mpiexec -n 8 --ppn 4 --depth=8 --cpu-bind depth ./set_affinity_gpu_polaris.sh ./app", None),
         ("polaris", "srun -n4 -c32 --ntasks-per-node 2 --cpu-bind=cores --gpus-per-task 2 --gpu-bind=closest a", None),
