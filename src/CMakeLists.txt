@@ -95,9 +95,7 @@ endif()
 
 # Each relocated page and each library is paid for by every rank.
 if(TILEBIND_PORTABLE)
-  set(without_libm ${PROJECT_SOURCE_DIR}/packaging/without_libm.c)
-  target_sources(tilebind_cli PRIVATE ${without_libm})
-  set_source_files_properties(${without_libm} PROPERTIES COMPILE_OPTIONS -ffast-math)
+  target_sources(tilebind_cli PRIVATE ${PROJECT_SOURCE_DIR}/packaging/without_libm.c)
   target_link_options(tilebind_cli PRIVATE -no-pie)
   target_link_libraries(tilebind_cli PRIVATE -Wl,-Bstatic,-lstdc++,-lm,-Bdynamic)
 endif()
