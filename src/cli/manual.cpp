@@ -76,6 +76,17 @@ std::string markdown_page() {
     return page;
 }
 
+/// The words that an option takes. Capitals stand for what the user supplies.
+std::string values_of(const Option& option) {
+    if (option.argument == "NODE") return fmt::format("{}", fmt::join(model_names(), " "));
+    std::vector<std::string_view> words;
+    for (auto word : split(option.argument, '|')) {
+        word = word.substr(0, word.find('['));
+        if (holds(option.argument, '|') && word == lower(word)) words.push_back(word);
+    }
+    return fmt::format("{}", fmt::join(words, " "));
+}
+
 }  // namespace
 
 Outcome manual_command(const Invocation& invocation) {
@@ -91,12 +102,9 @@ Outcome completion_command(const Invocation& /*invocation*/) {
         for (const auto& option : common_options()) command.options.push_back(option);
         for (const auto& option : command.options) {
             flags += fmt::format(" --{}", option.name);
+            if (option.has_default) flags += fmt::format(" --no-{}", option.name);
             if (option.argument.empty()) continue;
-            const auto words = option.name == "node" ? fmt::format("{}", fmt::join(model_names(), " "))
-                               : holds(option.argument, '|')
-                                   ? fmt::format("{}", fmt::join(split(without(option.argument, "K"), '|'), " "))
-                                   : "";
-            cases += fmt::format("    {}:--{}) words='{}' ;;\n", command.name, option.name, trim(words));
+            cases += fmt::format("    {}:--{}) words='{}' ;;\n", command.name, option.name, values_of(option));
         }
         cases += fmt::format("    {}:*) words='{}' ;;\n", command.name, flags);
     }
