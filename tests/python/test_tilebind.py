@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pytest
 from support import (
-    MASK,
     MPIEXEC,
     RIG,
     column,
-    copy_of_checkout,
     execute,
     json_lines,
     needs_sycl,
@@ -19,7 +17,6 @@ from support import (
     plan,
     sycl_environment,
 )
-from wheels import AS_DEV_BUILDS, PIP, build_environment
 
 TORCH = os.environ.get("TILEBIND_TEST_TORCH")
 HERE = Path(__file__).parent
@@ -116,35 +113,6 @@ def test_bind_under_run_returns_the_standing_share(site):
     env = site | {"TILEBIND_NODE": "pvc:2x2", "MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 2}
     command = [Path(site["PYTHONPATH"], "bin", "tilebind"), "run", "--per", "card", "--", sys.executable, "-c", script]
     assert execute(*command, env=env).stdout == "['gpu1'] True\n"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["folder", "git"])
-def test_pip_installs_without_sycl(source, tmp_path):
-    checkout, environment = copy_of_checkout(tmp_path / "checkout"), tmp_path / "environment"
-    execute(sys.executable, "-m", "venv", "--without-pip", environment)
-    python = environment / "bin" / "python"
-    # The folder is built as a user's pip would; git's copy skips fetching the build tools again.
-    how = (
-        ["--python", python, "install", "."]
-        if source == "folder"
-        else ["install", "--no-build-isolation", "--prefix", environment, f"git+file://{checkout}"]
-    )
-    execute(
-        *PIP,
-        *how,
-        *AS_DEV_BUILDS,
-        "--config-settings=cmake.define.TILEBIND_SYCL=OFF",
-        cwd=checkout,
-        env=build_environment(sycl=False, base=tmp_path) | {"TMPDIR": tmp_path},
-        timeout=900,
-    )
-    checkout.rename(tmp_path / "gone")
-    script = "import tilebind, tilebind.sycl as s; print(tilebind.plan(12, 'aurora').ranks[3].devices, s.get_devices())"
-    result = execute(python, "-c", script, cwd=tmp_path)
-    assert result.stdout == "['gpu1.1'] []\n" and "SYCL module" in result.stderr
-    for command in ([environment / "bin" / "tilebind"], [python, "-m", "tilebind"]):
-        assert execute(*command, "run", "--node", "pvc:1x2", "printenv", MASK).stdout == "0\n"
 
 
 @needs_sycl

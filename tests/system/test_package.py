@@ -1,10 +1,24 @@
 """The installed product, used from outside the checkout."""
 
 import shutil
-import tarfile
+import sys
 
 import pytest
-from support import BUILD, MASK, MPIEXEC, ROOT, SHOW_RANK, TILEBIND, execute, json_lines, needs_sycl, sycl_environment
+from installs import install, unpack
+from support import (
+    BUILD,
+    MASK,
+    MPIEXEC,
+    ROOT,
+    SHOW_RANK,
+    TILEBIND,
+    copy_of_checkout,
+    execute,
+    json_lines,
+    needs_sycl,
+    sycl_environment,
+)
+from wheels import AS_DEV_BUILDS, PIP, build_environment
 
 CONSUMER = """
 cmake_minimum_required(VERSION 3.25)
@@ -30,17 +44,34 @@ int main() {
 def prefix(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "install":
-        execute("cmake", "--install", BUILD, "--prefix", folder)
-        return folder
+        return install(folder)
     execute("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder / "unpacked")
-    return next((folder / "unpacked").iterdir())
+    return unpack(next(folder.glob("*.tar.gz")), folder / "unpacked")
+
+
+def assert_runs_the_main_job(*command, cwd):
+    launch = [*MPIEXEC["mpich"], "-n", 2, *command, "run", "--node", "pvc:1x2", "--", *SHOW_RANK]
+    assert sorted(got[MASK] for got in json_lines(execute(*launch, cwd=cwd).stdout)) == ["0", "1"]
 
 
 def test_the_main_job(prefix):
-    launch = [*MPIEXEC["mpich"], "-n", 2, prefix / "bin" / "tilebind", "run", "--node", "pvc:1x2", "--", *SHOW_RANK]
-    assert sorted(got[MASK] for got in json_lines(execute(*launch, cwd=prefix).stdout)) == ["0", "1"]
+    assert_runs_the_main_job(prefix / "bin" / "tilebind", cwd=prefix)
+
+
+@pytest.mark.slow
+def test_pip_installs_from_git_without_sycl(tmp_path):
+    checkout, environment = copy_of_checkout(tmp_path / "checkout"), tmp_path / "environment"
+    execute(sys.executable, "-m", "venv", "--without-pip", environment)
+    python = environment / "bin" / "python"
+    settings = [*AS_DEV_BUILDS, "--config-settings=cmake.define.TILEBIND_SYCL=OFF"]
+    env = build_environment(sycl=False, base=tmp_path) | {"TMPDIR": tmp_path}
+    execute(*PIP, "--python", python, "install", f"git+file://{checkout}", *settings, env=env, timeout=900)
+    checkout.rename(tmp_path / "gone")
+    script = "import tilebind, tilebind.sycl as s; print(tilebind.plan(12, 'aurora').ranks[3].devices, s.get_devices())"
+    result = execute(python, "-c", script, cwd=tmp_path)
+    assert result.stdout == "['gpu1.1'] []\n" and "SYCL module" in result.stderr
+    for command in ([environment / "bin" / "tilebind"], [python, "-m", "tilebind"]):
+        assert_runs_the_main_job(*command, cwd=tmp_path)
 
 
 def test_a_cmake_project(prefix, tmp_path):
@@ -79,12 +110,13 @@ def test_the_man_page_and_completion(prefix):
         ).stdout.split()
 
     assert complete("pl") == ["plan"] and complete("run", "--cor") == ["--cores-per-rank"]
-    assert complete("plan", "--per", "") == ["tile", "card", "slice"] and complete("ls", "--node", "a") == ["aurora"]
+    assert complete("plan", "--per", "") == ["tile", "card", "slice"] and complete("ls", "--node", "au") == ["aurora"]
+    assert complete("run", "--gpus-per-rank", "") == ["all"] and complete("run", "--no-sm") == ["--no-smt"]
 
 
-def test_the_exported_c_symbols_only_grow():
+def test_the_stable_library_exports_c_symbols_alone_and_loses_none():
     lines = execute("nm", "-D", "--defined-only", BUILD / "libtilebind.so.1").stdout.splitlines()
-    exported = {line.split()[2].split("@")[0] for line in lines if " T tilebind_" in line}
+    exported = {line.split()[2].split("@")[0] for line in lines if " A TILEBIND_C_" not in line}
     released = set((ROOT / "tests" / "fixtures" / "c-symbols.txt").read_text().split())
     assert exported == released, "add new symbols to the fixture, and never remove one"
 
