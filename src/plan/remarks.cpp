@@ -6,6 +6,7 @@
 #include "node/device_names.hpp"
 #include "node/vendors.hpp"
 #include "plan/cpus.hpp"
+#include "plan/visibility.hpp"
 #include "view/runtimes.hpp"
 #include "view/vendors.hpp"
 
@@ -93,19 +94,18 @@ void note_cards(const Node& node, const Layout& layout, const Loads& loads, Note
 }  // namespace
 
 void note_ignored_masks(const Node& node, const Environment& environment, Notes& notes) {
-    const auto is_set = [&](const char* name) { return !environment.get(name).value_or("").empty(); };
-    const auto masks = first_masks();
-    const auto stray = std::find_if(masks.begin(), masks.end(), is_set);
-    if (stray == masks.end()) return;
-    // A mask that the node's runtimes read is one that, left empty or nonsense, changes what they show.
+    // A mask that the node's runtimes read changes what they show when it names no device.
     Environment nonsense;
-    for (const char* name : masks)
-        if (is_set(name)) nonsense.set(name, "9999");
-    if (is_set(variable::hip_mask) || visible_leaves(view(node, nonsense)) != visible_leaves(view(node, {}))) return;
+    for (const char* name : variable::read_by_runtimes)
+        if (is_mask(name) && !environment.get(name).value_or("").empty()) nonsense.set(name, "9999");
+    if (nonsense.all().empty()) return;
     const auto vendor = node.card(node.working_leaves().front()).vendor;
+    if (nonsense.has(runtime_of(vendor).mask) || visible_leaves(view(node, nonsense)) != visible_leaves(view(node, {})))
+        return;
+    const auto& stray = nonsense.all().begin()->first;
     notes.push_back(fmt::format(
-        "{}={} is ignored, since {}'s GPUs do not read it; if it was meant as the job's GPUs, set {}", *stray,
-        shown(environment.get(*stray).value_or("")), facts_of(vendor).title, runtime_of(vendor).mask));
+        "{}={} is ignored, since {}'s GPUs do not read it; if it was meant as the job's GPUs, set {}", stray,
+        shown(environment.get(stray).value_or("")), facts_of(vendor).title, runtime_of(vendor).mask));
 }
 
 void add_remarks(const Node& node, const Request& request, const Layout& layout, Plan& plan) {

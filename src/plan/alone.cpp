@@ -1,0 +1,53 @@
+// The plan of a rank that knows nothing of the others.
+#include "base/text.hpp"
+#include "plan/cpus.hpp"
+#include "plan/grant.hpp"
+#include "plan/one_rank.hpp"
+#include "plan/pins.hpp"
+#include "plan/shares.hpp"
+#include "plan/stages.hpp"
+
+namespace tilebind {
+
+bool keeps_devices(const Grant& grant) { return grant.own_devices || grant.devices.size() <= 1; }
+
+Plan plan_alone(const Node& node, const Environment& environment, const View& inherited, const Grant& grant,
+                const Request& request, int rank, bool own_cpus) {
+    const bool keeps = keeps_devices(grant);
+    if (keeps && request.see == See::by_rank && request.ranks != 1 && !grant.devices.empty())
+        refuse(
+            "--see by-rank shows every rank the GPUs of all, and this rank has only its own; leave GPU binding to "
+            "tilebind, or use --see own");
+    const auto pin = pin_of(grant);
+    auto asked = request;
+    if (!own_cpus) {
+        asked.threads = Threads::none;
+        asked.ccl_workers = 0;
+        asked.ccl_cpus.reset();
+    }
+    const bool divides = own_cpus && (request.cores_per_rank || workers_per_rank(request) > 0 || request.parts > 1);
+    auto placing = asked;
+    placing.keep_cpus = request.keep_cpus || !divides;
+    if (keeps) placing.cpu_only = request.cpu_only.contains(rank) ? Bitmap::parse("0") : Bitmap{};
+    auto layout = keeps ? separate_grants(with_cpus_of(node, {{{}, pin}}), environment, inherited,
+                                          {{grant.devices, pin, pin, true}}, placing)
+                        : common_grant(node, environment, inherited, placing);
+    layout = laid_out(node, inherited, placing, std::move(layout));
+    const int index = keeps ? 0 : rank;
+    if (index >= count_of(layout.seats))
+        refuse("local rank {} is past the {}; pass --ranks N", rank, counted(layout.seats.size(), "device"));
+    if (auto& seat = layout.seats[index]; !divides) {
+        const auto& usable = layout.groups[seat.group].cpus;
+        seat.cpus = pin.intersects(usable) && (keeps || request.cpus || !request.reserve.empty()) ? pin & usable : pin;
+        seat.kept = seat.cpus == pin;
+        // CPUs that span the node are surely not this rank's alone.
+        const int sharing = !own_cpus && pin.contains(node.allowed_cpus) && 2 * pin.size() > node.cpus().size()
+                                ? std::max(1, request.ranks)
+                                : 1;
+        const int most = request.smt ? seat.cpus.size() : core_count(node, seat.cpus);
+        seat.threads = std::min(most, request.cores_per_rank.value_or(std::max(1, most / sharing)));
+    }
+    return plan_of(node, environment, inherited, asked, std::move(layout), {index, rank});
+}
+
+}  // namespace tilebind

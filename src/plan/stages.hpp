@@ -1,0 +1,15 @@
+#pragma once
+
+#include "plan/layout.hpp"
+
+// Runs the stages from grants to numbered seats, and runs them again where another way serves the ranks better.
+namespace tilebind {
+
+/// The node, with the CPUs of all grants as the job's.
+Node with_cpus_of(Node node, const std::vector<Grant>& grants);
+Layout laid_out(const Node& node, const View& inherited, const Request& request, Layout granted);
+/// Where planning from the grants would serve a rank worse than its pin did, the pins are the grants.
+Layout laid_out_within(const Node& node, const Environment& environment, const View& inherited,
+                       std::vector<Grant> grants, const Request& request);
+
+}  // namespace tilebind
