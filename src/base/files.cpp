@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -46,6 +48,29 @@ bool write_all(int descriptor, std::string_view text) {
         if (count > 0) text.remove_prefix(count);
     }
     return true;
+}
+
+bool append_within_limit(const Descriptor& file, std::string_view text) {
+    // Other processes may append meanwhile.
+    constexpr rlim_t margin = 1 << 20;
+    rlimit size_limit{};
+    getrlimit(RLIMIT_FSIZE, &size_limit);
+    if (size_limit.rlim_cur >= lseek(file.get(), 0, SEEK_END) + text.size() + margin)
+        return write_all(file.get(), text);
+    errno = EFBIG;
+    return false;
+}
+
+bool is_private(const Descriptor& file, mode_t type) {
+    struct stat status {};
+    return file && fstat(file.get(), &status) == 0 && (status.st_mode & S_IFMT) == type && status.st_uid == geteuid() &&
+           (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+Descriptor open_private_folder(const std::string& path) {
+    mkdir(path.c_str(), S_IRWXU);
+    Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    return Descriptor(is_private(folder, S_IFDIR) ? folder.release() : -1);
 }
 
 std::string read_value(const std::string& path) { return std::string(trim(read_file(path).value_or(""))); }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tilebind {
@@ -13,7 +16,10 @@ class Descriptor {
     explicit Descriptor(int number) : number_(number) {}
     Descriptor(const Descriptor&) = delete;
     Descriptor& operator=(const Descriptor&) = delete;
+    Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
     ~Descriptor();
+    /// Leaves it open for good.
+    int release() { return std::exchange(number_, -1); }
     [[nodiscard]] int get() const { return number_; }
     explicit operator bool() const { return number_ >= 0; }
 
@@ -25,6 +31,13 @@ class Descriptor {
 std::optional<std::string> read_all(const Descriptor& file);
 std::optional<std::string> read_file(const std::string& path);
 bool write_all(int descriptor, std::string_view text);
+/// As `write_all`, but fails with EFBIG where the file size limit is near, since passing it would end the process.
+bool append_within_limit(const Descriptor& file, std::string_view text);
+
+/// Whether the file is of this type, is this user's, and can be written by no one else.
+bool is_private(const Descriptor& file, mode_t type);
+/// Makes the folder if it is missing. Closed unless it is private.
+Descriptor open_private_folder(const std::string& path);
 
 /// A sysfs or procfs value without its newline; empty if it cannot be read.
 std::string read_value(const std::string& path);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,17 +44,6 @@ std::optional<std::string> cache_folder(const Environment& environment) {
     return fmt::format("{}/tilebind-{}", temporary.empty() ? "/tmp" : temporary, geteuid());
 }
 
-bool is_private(const Descriptor& file, mode_t type) {
-    struct stat status {};
-    return file && fstat(file.get(), &status) == 0 && (status.st_mode & S_IFMT) == type && status.st_uid == geteuid() &&
-           (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-}
-
-int open_folder(const std::string& path) {
-    mkdir(path.c_str(), S_IRWXU);
-    return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
 class CacheFile {
   public:
     CacheFile(const Descriptor& folder, std::uint64_t key)
@@ -75,13 +63,10 @@ class CacheFile {
     void write(const Node& node) const {
         const auto body = to_snapshot(node, true);
         const auto text = seal(body) + body;
-        // Writing past this limit raises a signal that would end the rank.
-        rlimit size_limit{};
-        if (getrlimit(RLIMIT_FSIZE, &size_limit) != 0 || size_limit.rlim_cur < text.size()) return;
         const auto draft = fmt::format("{}.{}", name_, gettid());
         const Descriptor file(
             openat(folder_, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-        if (!file || !write_all(file.get(), text) || renameat(folder_, draft.c_str(), folder_, name_.c_str()) != 0)
+        if (!file || !append_within_limit(file, text) || renameat(folder_, draft.c_str(), folder_, name_.c_str()) != 0)
             unlinkat(folder_, draft.c_str(), 0);
     }
 
@@ -101,8 +86,8 @@ Node cached_machine_topology(const Environment& environment) {
     const auto path = cache_folder(environment);
     const auto key = path ? machine_key(environment) : std::nullopt;
     if (!key) return read_machine_topology();
-    const Descriptor folder(open_folder(*path));
-    if (!is_private(folder, S_IFDIR)) return read_machine_topology();
+    const auto folder = open_private_folder(*path);
+    if (!folder) return read_machine_topology();
 
     // One rank asks hwloc while the others wait for its answer. The lock dies with its holder, and a holder that is
     // merely stopped is not waited for long.
