@@ -1,30 +1,30 @@
+#include "launch/rank.hpp"
+
 #include "base/text.hpp"
-#include "launch/launchers.hpp"
-#include "tilebind/launch.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
 namespace {
 
-constexpr std::string_view way_out = "pass --rank R --ranks N, this rank's number on the node and their count there";
-
-std::optional<int> number_from(const Environment& environment, std::string_view name) {
-    return whole_number(trim(environment.get(name).value_or("")));
-}
-
 bool is_confirmed(const Launcher& launcher, const Environment& environment) {
     if (!environment.has(launcher.local_rank)) return false;
-    // LOCAL_RANK is also a name that job scripts export, and a batch script carries SLURM_LOCALID=0 without being a
-    // step.
-    if (launcher.name == "torchrun") return environment.has("TORCHELASTIC_RUN_ID");
-    if (launcher.name != "Slurm") return true;
-    return environment.has(launcher.local_size) || environment.has("SLURM_STEP_ID") ||
-           environment.has("SLURM_STEPID") || environment.get(launcher.local_rank) != "0";
+    const auto signs = split(launcher.sign, ' ');
+    const bool has_sign =
+        std::any_of(signs.begin(), signs.end(), [&](std::string_view name) { return environment.has(name); });
+    switch (launcher.confirm) {
+        case Confirm::always: return true;
+        case Confirm::by_sign: return has_sign;
+        case Confirm::in_step:
+            return has_sign || environment.has(launcher.local_size) || environment.get(launcher.local_rank) != "0";
+        case Confirm::unless_slurms:
+            return environment.get(launcher.sign) != fmt::format("{}.{}", environment.get("SLURM_JOB_ID").value_or(""),
+                                                                 environment.get("SLURM_STEP_ID").value_or(""));
+    }
+    return false;
 }
 
 /// This node's entry of a list such as "2(x3),1".
-std::optional<int> slurm_local_size(std::string_view list, const Environment& environment) {
-    const auto node = number_from(environment, "SLURM_NODEID");
+std::optional<int> size_in_list(std::string_view name, std::string_view list, std::optional<int> node) {
     const auto runs = split(list, ',');
     if (!node && runs.size() > 1) return std::nullopt;
     int before = node.value_or(0);
@@ -38,32 +38,32 @@ std::optional<int> slurm_local_size(std::string_view list, const Environment& en
         if (before < *nodes) return tasks;
         before -= *nodes;
     }
-    refuse("SLURM_STEP_TASKS_PER_NODE={} has no count for node {}; {}", shown(list), node.value_or(0), way_out);
+    refuse("{}={} has no count for node {}; {}", name, shown(list), node.value_or(0), pass_the_rank);
 }
 
 std::optional<int> local_size_of(const Launcher& launcher, const Environment& environment) {
-    if (launcher.name == "Flux") {
+    const auto other = number_from(environment, launcher.other_count);
+    if (launcher.size_rule == SizeRule::even_share) {
         // Were the tasks spread unevenly, some node would hold more than this and fail aloud.
         const int tasks = number_from(environment, launcher.world_size).value_or(0);
-        const int nodes = number_from(environment, "FLUX_JOB_NNODES").value_or(0);
-        return tasks > 0 && nodes > 0 && tasks % nodes == 0 ? std::optional(tasks / nodes) : std::nullopt;
+        return tasks > 0 && other > 0 && tasks % other.value_or(1) == 0 ? std::optional(tasks / other.value_or(1))
+                                                                        : std::nullopt;
     }
-    auto name = launcher.local_size;
-    if (launcher.name == "PALS" && !environment.has(name)) name = "PMI_LOCAL_SIZE";
+    const bool per_device = launcher.size_rule == SizeRule::or_per_device;
+    const auto name = per_device && !environment.has(launcher.local_size) ? launcher.other_count : launcher.local_size;
     const auto value = environment.get(name);
-    // Older PALS gives the rank alone. One rank a device is then right for any smaller count, and fails aloud for more.
-    if (!value) return launcher.local_rank == "PALS_LOCAL_RANKID" ? std::optional(rank_per_device) : std::nullopt;
-    if (launcher.name == "Slurm") return slurm_local_size(*value, environment);
+    // One rank a device is right for any smaller count, and fails aloud for more.
+    if (!value) return per_device ? std::optional(rank_per_device) : std::nullopt;
+    if (launcher.size_rule == SizeRule::list_by_node) return size_in_list(name, *value, other);
     return number_in(*value, 1, limits::ranks_per_node, name);
 }
 
 int local_rank_of(const Launcher& launcher, const Environment& environment) {
-    const int rank =
-        number_in(*environment.get(launcher.local_rank), 0, limits::ranks_per_node - 1, launcher.local_rank);
-    if (launcher.name != "torchrun" || rank != 0) return rank;
-    // With virtual local ranks torchrun tells every worker that it is 0.
+    const int rank = number_in(environment.get(launcher.local_rank).value_or(""), 0, limits::ranks_per_node - 1,
+                               launcher.local_rank);
+    if (launcher.rank_rule != RankRule::maybe_virtual || rank != 0) return rank;
     const long long size = number_from(environment, launcher.local_size).value_or(0);
-    const auto nodes = number_from(environment, "GROUP_WORLD_SIZE");
+    const auto nodes = number_from(environment, launcher.other_count);
     if (size == 0 || !nodes || number_from(environment, launcher.world_size) != *nodes * size) return rank;
     return static_cast<int>(number_from(environment, launcher.world_rank).value_or(0) % size);
 }
@@ -73,15 +73,16 @@ void require_no_unnumbered_ranks(const Environment& environment, const Launcher*
     const auto require_at_most = [&](std::string_view name, int most) {
         if (number_from(environment, name).value_or(0) > most)
             refuse("{}={} shows that this is one of several ranks, but no launcher says which on this node; {}", name,
-                   shown(*environment.get(name)), way_out);
+                   shown(*environment.get(name)), pass_the_rank);
     };
     if (found != nullptr) {
+        // A step may hold one helper a node, of an MPI whose own launcher is not in the table.
         const auto step = number_from(environment, found->world_size);
-        if (found->name != "Slurm" || !step) return;
+        if (found->confirm != Confirm::in_step || !step || launchers_in(environment).size() > 1) return;
         for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) require_at_most(name, *step);
         return;
     }
-    for (const auto& launcher : launchers) {
+    for (const auto& launcher : launchers()) {
         for (const auto name : {launcher.world_size, launcher.local_size}) require_at_most(name, 1);
         for (const auto name : {launcher.world_rank, launcher.local_rank}) require_at_most(name, 0);
     }
@@ -90,34 +91,46 @@ void require_no_unnumbered_ranks(const Environment& environment, const Launcher*
 
 }  // namespace
 
+std::optional<int> number_from(const Environment& environment, std::string_view name) {
+    return name.empty() ? std::nullopt : whole_number(trim(environment.get(name).value_or("")));
+}
+
 std::vector<const Launcher*> launchers_in(const Environment& environment) {
     std::vector<const Launcher*> found;
-    for (const auto& launcher : launchers)
+    for (const auto& launcher : launchers())
         if (is_confirmed(launcher, environment)) found.push_back(&launcher);
     return found;
 }
 
-bool acted_between(const Launcher& launcher, const Environment& outer, const Environment& inner) {
-    return outer.get(launcher.local_rank) != inner.get(launcher.local_rank) ||
-           outer.get(launcher.local_size) != inner.get(launcher.local_size);
+const Launcher* acted_between(const std::vector<const Launcher*>& present, const Environment& outer,
+                              const Environment& inner) {
+    const auto differs = [&](std::string_view name) { return outer.get(name) != inner.get(name); };
+    for (const auto* launcher : present) {
+        // Launchers that share a variable for the rank are told apart by their sizes.
+        const auto is_namesake = [&](const Launcher* other) {
+            return other->local_rank == launcher->local_rank && differs(other->local_size);
+        };
+        if (differs(launcher->local_size) ||
+            (differs(launcher->local_rank) && std::none_of(present.begin(), present.end(), is_namesake)))
+            return launcher;
+    }
+    return nullptr;
 }
 
 std::pair<std::optional<int>, std::optional<int>> world_rank_and_size(const Environment& environment) {
-    for (const auto& launcher : launchers)
+    for (const auto& launcher : launchers())
         if (const auto rank = number_from(environment, launcher.world_rank))
             return {rank, number_from(environment, launcher.world_size)};
     return {number_from(environment, "PMIX_RANK"), std::nullopt};
 }
 
-const Launcher* innermost_launcher(const Environment& environment, const Environment& outer) {
-    const auto found = launchers_in(environment);
-    for (const auto* launcher : found)
-        if (acted_between(*launcher, outer, environment)) return launcher;
-    return found.empty() ? nullptr : found.front();
+Rank detect_rank(const Environment& environment, RankOverride given, const Environment& outer) {
+    const auto present = launchers_in(environment);
+    const auto* acted = acted_between(present, outer, environment);
+    return rank_under(acted != nullptr || present.empty() ? acted : present.front(), environment, given);
 }
 
-Rank detect_rank(const Environment& environment, RankOverride given, const Environment& outer) {
-    const auto* launcher = innermost_launcher(environment, outer);
+Rank rank_under(const Launcher* launcher, const Environment& environment, RankOverride given) {
     if (!given.local) require_no_unnumbered_ranks(environment, launcher);
     Rank rank;
     if (launcher != nullptr) {
@@ -127,8 +140,8 @@ Rank detect_rank(const Environment& environment, RankOverride given, const Envir
         rank.local = given.local ? *given.local : local_rank_of(*launcher, environment);
         const auto size = given.local_size ? given.local_size : local_size_of(*launcher, environment);
         if (!size)
-            refuse("{} gives {} but not the number of ranks on this node; pass --ranks N", launcher->name,
-                   launcher->local_rank);
+            refuse("{} gives {} but not the number of ranks on this node; pass --ranks {}", launcher->name,
+                   launcher->local_rank, launcher->size_advice);
         rank.local_size = *size;
     } else {
         if (given.local && !given.local_size)
@@ -140,7 +153,7 @@ Rank detect_rank(const Environment& environment, RankOverride given, const Envir
     }
     if (rank.local < 0 || (rank.local_size != rank_per_device && rank.local >= rank.local_size))
         refuse("local rank {} is not among the {} on this node, which count from 0; {}", rank.local,
-               counted(rank.local_size, "rank"), way_out);
+               counted(rank.local_size, "rank"), pass_the_rank);
     return rank;
 }
 

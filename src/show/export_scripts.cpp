@@ -62,11 +62,11 @@ std::string wrapper_script(const Node& node, const Plan& plan) {
     auto script = fmt::format(
         "#!/bin/sh\n# Binds {} on each node of the kind {}. Usage: mpiexec ... THIS-SCRIPT PROGRAM [ARGUMENT...]\n",
         counted(plan.ranks.size(), "rank"), shown(node.name));
-    for (const auto& launcher : launchers) {
+    for (const auto& launcher : launchers()) {
         // Slurm's count is a list over all nodes.
         const bool has_size = !launcher.local_size.empty() && launcher.name != "Slurm";
         script += fmt::format("{} [ -n \"${{{}-}}\" ]{}; then\n    rank=${} ranks={}\n",
-                              &launcher == launchers.data() ? "if" : "elif", launcher.local_rank,
+                              &launcher == launchers().data() ? "if" : "elif", launcher.local_rank,
                               launcher.name == "torchrun" ? " && [ -n \"${TORCHELASTIC_RUN_ID-}\" ]" : "",
                               launcher.local_rank, has_size ? fmt::format("${{{}-}}", launcher.local_size) : "''");
     }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "tilebind/launch.hpp"
+
+// What a binding leaves in the environment, so that a later one in the same rank, or further in, knows of it.
+namespace tilebind {
+
+inline constexpr const char* mark_variable = "TILEBIND_BOUND";
+inline constexpr const char* defaults_variable = "TILEBIND_DEFAULTS";
+
+/// "Hydra:3/12".
+std::string rank_id(const Rank& rank);
+
+struct Mark {
+    std::string id;                    ///< As `Launch::id`.
+    std::string place;                 ///< "3/12": the rank as it was planned, which may have been typed.
+    std::vector<std::string> options;  ///< As `option_words` gives them.
+};
+
+std::string place_of(const Rank& rank);
+std::string mark_text(const Mark& mark);
+Mark mark_in(const Environment& environment);
+bool is_under_a_binding(const Environment& environment);
+/// Whether the binding was made for this very rank of this launch.
+bool is_bound_already(const Environment& environment, std::string_view id);
+/// What an outer binding set only because the user had not, where it still stands.
+Variables outer_defaults(const Environment& environment);
+/// The share that this rank was bound to, as its variables and CPUs show it.
+Share standing_share(const Node& node, const Environment& environment, int rank, const CpuSet& cpus);
+
+}  // namespace tilebind
