@@ -1,0 +1,219 @@
+#include "launch/meeting.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <map>
+#include <thread>
+
+#include "base/checksum.hpp"
+#include "base/text.hpp"
+#include "launch/common_folder.hpp"
+#include "launch/roster.hpp"
+#include "tilebind/limits.hpp"
+
+namespace tilebind {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::string_view meeting_prefix = "meeting-";
+/// For files whose launcher's process cannot be looked up.
+constexpr long kept_seconds = 3600;
+
+unsigned long long pid_namespace() {
+    struct stat status {};
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+/// A file is named "meeting-NAMESPACE-PID-START-KEY.ROUND", and is old once that process of the launcher has ended.
+void sweep(const CommonFolder& folder) {
+    const auto space = std::to_string(pid_namespace());
+    for (const auto& name : list_folder(folder.path)) {
+        if (!name.starts_with(meeting_prefix)) continue;
+        const auto fields = split(name, '-');
+        const auto pid = fields.size() == 5 && fields[1] == space ? whole_number(fields[2]) : std::nullopt;
+        const auto launcher = pid ? process_of(*pid) : std::nullopt;
+        struct stat status {};
+        const bool is_old = pid ? !launcher || std::to_string(launcher->started) != fields[3]
+                                : fstatat(folder.descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                                      status.st_mtime + kept_seconds < time(nullptr);
+        if (is_old) unlinkat(folder.descriptor.get(), name.c_str(), 0);
+    }
+}
+
+struct flock one_byte(off_t offset) {
+    struct flock range {};
+    range.l_type = F_WRLCK;
+    range.l_whence = SEEK_SET;
+    range.l_start = offset;
+    range.l_len = 1;
+    return range;
+}
+
+/// One roster and its verdict. A waiting rank locks two bytes of the roster: that of its number, which keeps a namesake
+/// out, and that of its line, which shows that the line is no leftover.
+class Round {
+  public:
+    Round(const CommonFolder& folder, const Visit& visit, std::uint64_t key, std::string name)
+        : folder_(folder),
+          visit_(visit),
+          key_(key),
+          name_(std::move(name)),
+          own_(roster_line(
+              key, visit.rank,
+              fmt::format("{}.{} {}", visit.ancestry.origin.pid, visit.ancestry.origin.started, visit.entry))) {}
+
+    /// Empty if the round is another launch's, or an earlier one of this.
+    [[nodiscard]] std::optional<Minutes> attend() const {
+        if (is_decided()) return minutes(false);
+        bool made = true;
+        const auto roster = [&] {
+            if (auto fresh = open_file(name_, O_RDWR | O_APPEND | O_CREAT | O_EXCL)) return fresh;
+            made = false;
+            return open_file(name_, O_RDWR | O_APPEND);
+        }();
+        if (!is_private(roster, S_IFREG))
+            return failure(fmt::format("{}/{} is not this user's to write", folder_.path, name_));
+        if (!lock(roster, visit_.rank) && errno == EAGAIN) return std::nullopt;
+        if (!lock(roster, offset_of(own_)) || !append_within_limit(roster, roster_text(own_)))
+            return failure(fmt::format("{} cannot be written: {}", folder_.path, system_message(errno)));
+        if (made) sweep(folder_);
+        publish_if_full(roster);
+        if (wait_for_verdict(roster)) return minutes(true);
+        const Verdict last{ticks_since_boot(), present(roster)};
+        if (!visit_.dry_run || count_of(last.lines) == visit_.ranks) publish(last);
+        if (is_decided()) return minutes(true);
+        return count_of(last.lines) < visit_.ranks ? absence(last)
+                                                   : failure(fmt::format("{} cannot be written", folder_.path));
+    }
+
+  private:
+    [[nodiscard]] Descriptor open_file(const std::string& name, int flags) const {
+        return Descriptor(openat(folder_.descriptor.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+                                 S_IRUSR | S_IWUSR));
+    }
+
+    static off_t offset_of(const RosterLine& line) {
+        return limits::ranks_per_node + static_cast<off_t>(line.seal >> 2);
+    }
+
+    static bool lock(const Descriptor& file, off_t offset) {
+        auto range = one_byte(offset);
+        return fcntl(file.get(), F_OFD_SETLK, &range) == 0;
+    }
+
+    [[nodiscard]] bool is_decided() const {
+        struct stat status {};
+        return fstatat(folder_.descriptor.get(), verdict_name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+    }
+
+    /// The lines of the ranks that are waiting now, by rank.
+    [[nodiscard]] std::vector<RosterLine> present(const Descriptor& roster) const {
+        lseek(roster.get(), 0, SEEK_SET);
+        std::map<int, RosterLine> waiting{{own_.rank, own_}};
+        for (auto& line : parse_roster(key_, visit_.ranks, read_all(roster).value_or(""))) {
+            auto range = one_byte(offset_of(line));
+            if (fcntl(roster.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK)
+                waiting.emplace(line.rank, line);
+        }
+        std::vector<RosterLine> lines;
+        lines.reserve(waiting.size());
+        for (auto& [rank, line] : waiting) lines.push_back(std::move(line));
+        return lines;
+    }
+
+    void publish_if_full(const Descriptor& roster) const {
+        lseek(roster.get(), 0, SEEK_SET);
+        // Counting is far cheaper than asking for every lock.
+        const auto text = read_all(roster).value_or("");
+        if (std::count(text.begin(), text.end(), '\n') < 2 * visit_.ranks) return;
+        if (auto lines = present(roster); count_of(lines) == visit_.ranks)
+            publish({ticks_since_boot(), std::move(lines)});
+    }
+
+    /// Of several ranks that do so at once, the first to link wins.
+    void publish(const Verdict& verdict) const {
+        const int folder = folder_.descriptor.get();
+        const auto draft = fmt::format("{}.draft{}", name_, visit_.rank);
+        unlinkat(folder, draft.c_str(), 0);
+        if (const auto file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+            file && append_within_limit(file, verdict_text(key_, verdict)))
+            linkat(folder, draft.c_str(), folder, verdict_name_.c_str(), 0);
+        unlinkat(folder, draft.c_str(), 0);
+    }
+
+    /// Each arrival starts the wait anew, but no more often than there are ranks.
+    [[nodiscard]] bool wait_for_verdict(const Descriptor& roster) const {
+        const auto patience = std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(visit_.wait));
+        auto deadline = Clock::now() + patience;
+        auto size = lseek(roster.get(), 0, SEEK_END);
+        int renewals = visit_.ranks;
+        for (auto pause = 500us; !is_decided(); pause = std::min(pause * 3 / 2, 16000us)) {
+            const bool grew = std::exchange(size, lseek(roster.get(), 0, SEEK_END)) != size;
+            if ((grew && renewals-- > 0) || (visit_.is_worth_waiting && visit_.is_worth_waiting()))
+                deadline = Clock::now() + std::max<Clock::duration>(patience, pause);
+            if (Clock::now() >= deadline) return false;
+            std::this_thread::sleep_for(pause);
+        }
+        return true;
+    }
+
+    [[nodiscard]] Minutes failure(std::string cause) const { return {{}, std::move(cause), visit_.rank == 0}; }
+
+    [[nodiscard]] Minutes absence(const Verdict& verdict) const {
+        Bitmap absent;
+        for (int rank = 0; rank < visit_.ranks; ++rank) absent.insert(rank);
+        for (const auto& line : verdict.lines) absent -= Bitmap::parse(std::to_string(line.rank));
+        return {{},
+                fmt::format("local rank{} {} did not come within {} s (--wait)", absent.size() > 1 ? "s" : "",
+                            absent.list(), visit_.wait),
+                !verdict.lines.empty() && verdict.lines[0].rank == visit_.rank};
+    }
+
+    [[nodiscard]] std::optional<Minutes> minutes(bool has_waited) const {
+        const auto file = open_file(verdict_name_, O_RDONLY);
+        const auto verdict =
+            is_private(file, S_IFREG) ? parse_verdict(key_, visit_.ranks, read_all(file).value_or("")) : std::nullopt;
+        if (!verdict) return failure(fmt::format("{}/{} is damaged", folder_.path, verdict_name_));
+        const auto& lines = verdict->lines;
+        const auto mine =
+            std::find_if(lines.begin(), lines.end(), [&](const RosterLine& line) { return line.rank == own_.rank; });
+        // A rank that began only after the verdict belongs to a later launch of the same name.
+        if (mine == lines.end() ? !has_waited && visit_.ancestry.origin.started > verdict->ticks : *mine != own_)
+            return std::nullopt;
+        if (count_of(lines) < visit_.ranks) return absence(*verdict);
+        Minutes all;
+        for (const auto& line : lines) all.entries.emplace_back(line.entry());
+        return all;
+    }
+
+    const CommonFolder& folder_;
+    const Visit& visit_;
+    std::uint64_t key_;
+    std::string name_;
+    std::string verdict_name_ = name_ + ".verdict";
+    RosterLine own_;
+};
+
+}  // namespace
+
+Minutes meet(const Environment& environment, const Visit& visit) {
+    const auto folder = common_folder(environment);
+    if (!folder.descriptor)
+        return {{}, fmt::format("{} is not a folder of this user's alone", shown(folder.path)), visit.rank == 0};
+    const auto key =
+        checksum(fmt::format("{} {} {}", read_value("/proc/sys/kernel/random/boot_id"), visit.ranks, visit.launch));
+    const auto starter = naming_process(visit.ancestry, environment);
+    const auto stem = starter ? fmt::format("{}{}-{}-{}-{:016x}", meeting_prefix, pid_namespace(), starter->pid,
+                                            starter->started, key)
+                              : fmt::format("{}{:016x}", meeting_prefix, key);
+    for (int round = 0;; ++round)
+        if (auto minutes = Round(folder, visit, key, fmt::format("{}.{}", stem, round)).attend())
+            return std::move(*minutes);
+}
+
+}  // namespace tilebind
