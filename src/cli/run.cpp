@@ -5,6 +5,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "launch/assign.hpp"
+#include "launch/binding.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
 
@@ -12,14 +14,17 @@ namespace tilebind::cli {
 namespace {
 
 /// Returns only if the program cannot run.
-int replace_process(const Invocation& invocation, const Variables& changes) {
+int replace_process(const Invocation& invocation, const Binding& binding) {
+    const auto& changes = binding.set;
     std::vector<std::string> assignments;
     for (const auto& [name, value] : changes) assignments.push_back(fmt::format("{}={}", name, value));
     std::vector<char*> variables;
     for (char** entry = invocation.inherited_variables; *entry != nullptr; ++entry) {
         const std::string_view text = *entry;
-        const auto replaces = [&](const auto& change) { return text.substr(0, text.find('=')) == change.first; };
-        if (std::none_of(changes.begin(), changes.end(), replaces)) variables.push_back(*entry);
+        const auto name = text.substr(0, text.find('='));
+        const auto replaces = [&](const auto& change) { return name == change.first; };
+        if (std::none_of(changes.begin(), changes.end(), replaces) && !holds(binding.unset, name))
+            variables.push_back(*entry);
     }
     for (auto& assignment : assignments) variables.push_back(assignment.data());
     variables.push_back(nullptr);
@@ -56,24 +61,17 @@ Outcome run_command(const Invocation& invocation) {
         refuse("no program was given; write `tilebind run [OPTION...] -- PROGRAM`");
     const auto request = invocation.request();
     const auto job = this_job(invocation.environment, invocation.rank_override());
-    auto node = invocation.node();
-    // A model of the very machine that the job runs on must still keep to the job's CPUs.
-    if (!dry && !node.is_this_machine && node.allowed_cpus.intersects(job.cpus) &&
-        node.cpus().size() == sysconf(_SC_NPROCESSORS_ONLN))
-        node.is_this_machine = true;
-    const auto assignment = assign(node, invocation.environment, request, job);
+    const auto node = invocation.node();
+    const auto assignment = assign(node, invocation.environment, request, job, {.dry_run = dry});
     if (!invocation.settings().quiet())
         for (const auto& note : assignment.notes) say(note);
     if (dry)
         return {invocation.has("json") ? share_json(node, assignment.share) : plan_table(node, {assignment.share})};
 
-    if (!request.keep_cpus && !job.cpus.contains(assignment.share.cpus))
-        refuse(
-            "cannot bind to CPUs {}: this job has {}. --node describes another machine, so add --dry-run or "
-            "--keep-cpus",
-            assignment.share.cpus.list(), job.cpus.list());
-    apply_binding(assignment);
-    return {"", replace_process(invocation, exported_variables(assignment))};
+    const auto binding = resolve(assignment, invocation.program[0]);
+    apply_binding(assignment, binding, Reach::calling_thread);
+    if (request.verbose) say(describe(assignment));
+    return {"", replace_process(invocation, binding)};
 }
 
 }  // namespace tilebind::cli

@@ -1,29 +1,73 @@
+// The one way from a process's environment to its share.
+#include "launch/assign.hpp"
+
+#include <unistd.h>
+
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "launch/farm.hpp"
+#include "launch/rebinding.hpp"
 #include "node/device_names.hpp"
-#include "probe/kernel.hpp"
-#include "tilebind/launch.hpp"
-#include "view/runtimes.hpp"
+#include "plan/memory.hpp"
+#include "plan/request.hpp"
+#include "tilebind/limits.hpp"
 
 namespace tilebind {
 namespace {
 
-constexpr const char* bound_mark = "TILEBIND_BOUND";
+/// A model or snapshot of the very machine that the job runs on must still keep to the job's CPUs.
+void keep_to_job(Node& node, const Job& job) {
+    if (!node.is_this_machine)
+        if (const auto cpus = node.cpus(); cpus.size() == sysconf(_SC_NPROCESSORS_ONLN) && cpus.contains(job.cpus))
+            node.is_this_machine = true;
+    if (node.is_this_machine)
+        node.allowed_cpus = job.cpus & (node.allowed_cpus.intersects(job.cpus) ? node.allowed_cpus : node.cpus());
+}
 
-constexpr const char* defaults_mark = "TILEBIND_DEFAULTS";
-
-/// Without what an outer tilebind set, which was meant for a larger share and is not the user's choice.
-Environment without_outer_defaults(Environment environment) {
-    const std::string defaults(environment.get(defaults_mark).value_or(""));
-    for (const auto entry : split(defaults, ' ')) {
-        const std::string name(entry.substr(0, entry.find('=')));
-        if (name != entry && environment.get(name) == entry.substr(name.size() + 1)) environment.unset(name);
-    }
+/// Without what an outer tilebind or the launcher set, which was meant for another share and is not the user's choice.
+Environment users_environment(Environment environment, const Job& job) {
+    for (const auto& [name, value] : outer_defaults(environment)) environment.unset(name);
+    if (job.launch && has_launchers_thread_count(environment, *job.launch)) environment.unset("OMP_NUM_THREADS");
     return environment;
 }
 
-std::string mark_of(const Rank& rank) {
-    return fmt::format("{}:{}/{}", rank.launcher.empty() ? "none" : without(rank.launcher, " "), rank.local,
-                       rank.local_size);
+DeviceHabit habit_under(const Job& job, const Request& request, const Circumstances& circumstances) {
+    const auto* launcher = job.launch ? job.launch->ancestry.launcher : nullptr;
+    const bool is_open =
+        request.see == See::own && !request.see_chosen && request.ranks != 1 && !circumstances.network_is_up;
+    return launcher != nullptr && is_open ? launcher->habit : DeviceHabit::first;
+}
+
+/// Programs under some launchers choose device LOCAL_RANK, which a mask of one device lacks.
+Planned planned_by_habit(const Applicant& applicant, const Request& request) {
+    const auto& rank = applicant.job.rank;
+    const auto habit = habit_under(applicant.job, request, applicant.circumstances);
+    std::string note;
+    if (habit == DeviceHabit::local_rank_always) try {
+            auto by_rank = request;
+            by_rank.see = See::by_rank;
+            validate(by_rank);
+            return planned_for(applicant, by_rank, request);
+        } catch (const Error& error) {
+            note = fmt::format(
+                "each rank sees only its own GPUs, from number 0, although {}'s programs expect number LOCAL_RANK: {}",
+                rank.launcher, error.what());
+        }
+    if (habit == DeviceHabit::local_rank_often)
+        note =
+            "each rank sees only its own GPU, as number 0; a script that selects device LOCAL_RANK needs --see by-rank";
+    auto planned = planned_for(applicant, request, request);
+    if (!note.empty() && rank.local == 0 && !planned.share.devices.empty()) planned.notes.push_back(std::move(note));
+    return planned;
+}
+
+/// What torch.distributed reads, under a launcher that calls it something else.
+void export_world(const Environment& environment, const Rank& rank, Share& share) {
+    if (environment.has("RANK") && !is_under_a_binding(environment)) return;
+    if (rank.launcher.empty() || (rank.world && rank.world_size)) {
+        share.env.emplace_back("RANK", std::to_string(rank.world.value_or(rank.local)));
+        share.env.emplace_back("WORLD_SIZE", std::to_string(rank.world_size.value_or(rank.local_size)));
+    }
 }
 
 void note_kept_cpus(const Node& node, Assignment& assignment) {
@@ -38,52 +82,99 @@ void note_kept_cpus(const Node& node, Assignment& assignment) {
                                                share.rank, share.cpus.list(), joined_names(share.devices)));
 }
 
-void keep_standing_share(const Node& node, const Environment& environment, Share& share) {
-    share.devices =
-        parse_device_names(node, environment.get(variable::assigned_devices).value_or("")).value_or(share.devices);
-    share.cpus = affinity_of(0).value_or(share.cpus);
-    share.nic = environment.get(variable::assigned_nic).value_or("");
-    std::erase_if(share.env, [&](const auto& entry) { return !environment.has(entry.first); });
-    for (auto& [name, value] : share.env) value = *environment.get(name);
+Share unchanged_share(const Applicant& applicant, const Environment& environment, const Request& request,
+                      const CpuSet& cpus) {
+    // Refuses if a mask has since hidden the rank's devices.
+    std::vector<std::string> ignored;
+    own_grant(applicant, request, ignored);
+    auto share = standing_share(applicant.node, environment, applicant.job.rank.local, cpus);
+    share.keep_cpus = request.keep_cpus;
+    share.memory_policy = request.memory;
+    share.memory = nearest_memory(
+        applicant.node, request.memory == MemoryPolicy::interleave ? applicant.unnarrowed_cpus : cpus, request.memory);
+    return share;
+}
+
+/// Takes over the rank that an outer binding was given by hand. False if another rank is typed here.
+bool take_marked_place(const Mark& mark, Job& job) {
+    if (job.launch && job.launch->typed_rank) return mark.place == place_of(job.rank);
+    const auto numbers = split(mark.place, '/');
+    const auto local = numbers.size() == 2 ? whole_number(numbers[0]) : std::nullopt;
+    const auto size = numbers.size() == 2 ? whole_number(numbers[1]) : std::nullopt;
+    if (local && size && *local < *size && *size <= limits::ranks_per_node)
+        std::tie(job.rank.local, job.rank.local_size) = std::pair(*local, *size);
+    return true;
 }
 
 }  // namespace
 
-Assignment assign(Node node, const Environment& environment, Request request, const Job& job) {
-    // A rank that an outer tilebind has bound already has its share, and must not divide it by the rank count again.
-    const bool bound = environment.get(bound_mark) == mark_of(job.rank);
-    const int rank = bound ? 0 : job.rank.local;
-    request.ranks = bound ? 1 : job.rank.local_size;
-    if (node.is_this_machine) node.allowed_cpus &= bound ? affinity_of(0).value_or(job.cpus) : job.cpus;
-    auto plain = Request{};
-    plain.nic = request.nic;
-    const bool asks_nothing_new = bound && request == plain;
+Assignment assign(Node node, const Environment& environment, Request request, Job job,
+                  const Circumstances& circumstances) {
+    const auto id = job.launch ? job.launch->id : rank_id(job.rank);
+    auto mark = mark_in(environment);
+    const bool bound = is_bound_already(environment, id) && take_marked_place(mark, job);
+    Assignment assignment{job.rank, {}, {}};
+    request.ranks = job.rank.local_size;
+    validate(request);
+    const auto options = bound ? new_options(environment, request, mark) : option_words(request);
+    if (!bound) mark = {id, place_of(job.rank), {}};
+    mark.options.insert(mark.options.end(), options.begin(), options.end());
+    assignment.mark = mark_text(mark);
+    if (bound) request = without_repeats(std::move(request), options);
+    if (circumstances.network_is_up) request.nic = false;
+    request.portable = request.portable || node.from_other_host;
+    // A task that takes a part does not share it with the launcher's other workers, or with other bound ranks.
+    if (request.any_part && (bound || !start_together(job))) {
+        job.rank.local = 0;
+        request.ranks = 1;
+    }
 
-    auto planned = plan(node, without_outer_defaults(environment), request);
-    if (rank >= count_of(planned.ranks))
-        refuse("local rank {} is past the {}, and {} does not tell how many ranks this node has; pass --ranks N", rank,
-               counted(planned.ranks.size(), "device"), job.rank.launcher);
-    if (request.ranks == rank_per_device)
-        planned.notes.push_back(
-            fmt::format("{} does not tell how many ranks this node has, so the plan is for {}, one a device; "
-                        "pass --ranks N to give fewer ranks more cores",
-                        job.rank.launcher, planned.ranks.size()));
-    Assignment assignment{job.rank, std::move(planned.ranks[rank]), {}};
-    assignment.share.rank = job.rank.local;
-    if (job.rank.local == 0 && !bound) assignment.notes = std::move(planned.notes);
-    if (asks_nothing_new) keep_standing_share(node, environment, assignment.share);
-    if (request.keep_cpus) note_kept_cpus(node, assignment);
+    const auto unnarrowed = node.allowed_cpus;
+    if (bound && !job.launch) job.cpus = affinity_of(0).value_or(job.cpus);
+    keep_to_job(node, job);
+    const auto users = users_environment(environment, job);
+    const auto inherited = view(node, users);
+    const Applicant applicant{node, unnarrowed, users, inherited, job, circumstances};
+    std::string part;
+    if (request.any_part) {
+        auto held = take_free_part(applicant, request);
+        std::tie(request.part, request.parts, part, assignment.part_lock) =
+            std::tuple(held.part, held.parts, held.path, held.lock);
+        request.any_part.reset();
+    }
+    assignment.is_standing = bound && options.empty();
+    auto planned =
+        assignment.is_standing ? Planned{unchanged_share(applicant, environment, request, job.cpus), {}}
+        : bound ? replanned(applicant, request, options, standing_share(node, environment, job.rank.local, job.cpus))
+                : planned_by_habit(applicant, request);
+    auto& share = assignment.share = std::move(planned.share);
+    assignment.notes = std::move(planned.notes);
+    share.rank = assignment.rank.local;
+    const auto sets = [&](std::string_view name) {
+        return std::any_of(share.env.begin(), share.env.end(), [&](const auto& entry) { return entry.first == name; });
+    };
+    for (const auto& [name, value] : outer_defaults(environment))
+        if (!sets(name)) share.unset.push_back(name);
+    if (sets("LOCAL_RANK")) export_world(environment, assignment.rank, share);
+    if (!part.empty()) share.env.emplace_back(part_variable, part);
+    if (request.keep_cpus && !assignment.is_standing) note_kept_cpus(node, assignment);
+    if (!node.is_this_machine) assignment.job_cpus = job.cpus;
     return assignment;
 }
 
-Variables exported_variables(const Assignment& assignment) {
-    auto variables = assignment.share.env;
-    std::vector<std::string> defaults;
-    for (const auto& [name, value] : variables)
-        if (holds(assignment.share.defaults, name)) defaults.push_back(fmt::format("{}={}", name, value));
-    variables.emplace_back(defaults_mark, fmt::format("{}", fmt::join(defaults, " ")));
-    variables.emplace_back(bound_mark, mark_of(assignment.rank));
-    return variables;
+Assignment assign(Node node, const Environment& environment, Request request, const Job& job) {
+    return assign(std::move(node), environment, std::move(request), job, {});
+}
+
+std::string describe(const Assignment& assignment) {
+    const auto& [rank, share] = std::tie(assignment.rank, assignment.share);
+    auto line = fmt::format("rank {} on {}", rank.world.value_or(rank.local), printable(host_name()));
+    if (rank.local_size != rank_per_device) line += fmt::format(" (local {} of {})", rank.local, rank.local_size);
+    line += fmt::format(": {}, CPUs {}{}", share.devices.empty() ? "no GPU" : joined_names(share.devices),
+                        share.cpus.list(), share.keep_cpus ? " (kept)" : "");
+    if (!share.memory.empty()) line += ", memory " + share.memory.list();
+    if (!share.nics.empty()) line += printable(fmt::format(", NIC {}", fmt::join(share.nics, ",")));
+    return line;
 }
 
 }  // namespace tilebind

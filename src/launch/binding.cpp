@@ -4,12 +4,12 @@
 
 #include <cerrno>
 #include <climits>
+#include <map>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "launch/binding.hpp"
 #include "probe/kernel.hpp"
-#include "tilebind/launch.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
@@ -18,20 +18,45 @@ namespace {
 constexpr std::size_t word_bits = sizeof(unsigned long) * CHAR_BIT;
 constexpr int preferred_many = 5;  // MPOL_PREFERRED_MANY, which headers before Linux 5.15 lack.
 
-void bind_cpus(const CpuSet& cpus) {
-    const auto before = affinity_of(0);
-    const auto got = set_affinity(0, cpus) ? affinity_of(0) : std::nullopt;
-    if (got != cpus) {
-        if (before) set_affinity(0, *before);
-        fail(ErrorKind::failed,
-             "cannot bind to CPUs {}: this process may use {}. If --node describes another machine, add "
-             "--dry-run or --keep-cpus",
-             cpus.list(), cgroup_cpus().list());
+/// Threads may start while it works, with the CPUs of one that is not bound yet, so it looks until it finds no more.
+/// Returns the cause of a failure, after which every thread is back where it was.
+std::string bind_cpus(const CpuSet& cpus, Reach reach) {
+    constexpr int most_scans = 100;
+    std::map<int, CpuSet> before;
+    std::string failure;
+    const auto move = [&](int thread) {
+        const auto had = affinity_of(thread);
+        if (!had || before.contains(thread)) return false;
+        before.emplace(thread, *had);
+        // A thread that has ended meanwhile is no failure.
+        if (!set_affinity(thread, cpus) && errno != ESRCH)
+            failure = fmt::format("thread {}: {}", thread, system_message(errno));
+        return had != cpus;
+    };
+    move(gettid());
+    if (affinity_of(0) != cpus)
+        failure =
+            fmt::format("this process may use {}. If --node describes another machine, add --dry-run or --keep-cpus",
+                        cgroup_cpus().list());
+    for (int scan = 0; reach == Reach::all_threads && scan < most_scans && failure.empty(); ++scan) {
+        const auto threads = numbered_entries("/proc/self/task", "");
+        if (std::count_if(threads.begin(), threads.end(), move) == 0) break;
     }
-    // A thread that has ended meanwhile is no failure.
-    for (const int thread : numbered_entries("/proc/self/task", ""))
-        if (thread != gettid() && !set_affinity(thread, cpus) && errno != ESRCH)
-            fail(ErrorKind::failed, "cannot bind thread {} to CPUs {}: {}", thread, cpus.list(), system_message(errno));
+    if (!failure.empty())
+        for (const auto& [thread, had] : before) set_affinity(thread, had);
+    return failure;
+}
+
+struct KernelPolicy {
+    int mode = MPOL_DEFAULT;
+    Bitmap nodes;
+};
+
+KernelPolicy memory_policy() {
+    int mode = MPOL_DEFAULT;
+    std::vector<unsigned long> words(limits::cpus / word_bits);
+    if (syscall(SYS_get_mempolicy, &mode, words.data(), limits::cpus, nullptr, 0) != 0) return {};
+    return {mode, Bitmap::from_words(words)};
 }
 
 bool set_memory_policy(int mode, const Bitmap& nodes) {
@@ -39,32 +64,47 @@ bool set_memory_policy(int mode, const Bitmap& nodes) {
     return syscall(SYS_set_mempolicy, mode, words.data(), words.size() * word_bits + 1) == 0;
 }
 
-void bind_memory(const Share& share) {
-    if (!share.binds_memory()) return;
-    const bool prefer = share.memory_policy == MemoryPolicy::prefer_hbm;
-    const int mode = !prefer ? MPOL_BIND : share.memory.size() > 1 ? preferred_many : MPOL_PREFERRED;
-    if (!set_memory_policy(mode, share.memory))
-        fail(ErrorKind::failed, "cannot apply --mem {} to NUMA nodes {}: {}; use --mem none",
-             name_of(share.memory_policy), share.memory.list(), system_message(errno));
-    if (const auto got = memory_binding(); got.nodes != share.memory)
-        fail(ErrorKind::failed, "--mem {} wanted NUMA nodes {}, but the kernel gave {}; use --mem none",
-             name_of(share.memory_policy), share.memory.list(), got.nodes.list());
+/// Returns the cause of a failure.
+std::string bind_memory(MemoryPolicy policy, const Bitmap& nodes) {
+    const int preferred = nodes.size() > 1 ? preferred_many : MPOL_PREFERRED;
+    const int mode = policy == MemoryPolicy::interleave   ? MPOL_INTERLEAVE
+                     : policy == MemoryPolicy::prefer_hbm ? preferred
+                                                          : MPOL_BIND;
+    if (!set_memory_policy(mode, nodes)) return system_message(errno);
+    const auto got = memory_policy().nodes;
+    return got == nodes ? "" : "the kernel gave " + got.list();
 }
 
 }  // namespace
 
 MemoryBinding memory_binding() {
-    int mode = MPOL_DEFAULT;
-    std::vector<unsigned long> words(limits::cpus / word_bits);
-    if (syscall(SYS_get_mempolicy, &mode, words.data(), limits::cpus, nullptr, 0) != 0) return {"default", {}};
+    auto [mode, nodes] = memory_policy();
     constexpr std::array modes{"default", "prefer", "bind", "interleave", "local", "prefer", "interleave"};
     const auto index = static_cast<std::size_t>(mode & ~MPOL_MODE_FLAGS);
-    return {index < modes.size() ? modes[index] : "other", Bitmap::from_words(words)};
+    return {index < modes.size() ? modes[index] : "other", std::move(nodes)};
 }
 
-void apply_binding(const Assignment& assignment) {
-    if (!assignment.share.keep_cpus) bind_cpus(assignment.share.cpus);
-    bind_memory(assignment.share);
+void apply_binding(const Assignment& assignment) { apply_binding(assignment, resolve(assignment), Reach::all_threads); }
+
+void apply_binding(const Assignment& assignment, const Binding& binding, Reach reach) {
+    if (binding.cpus && assignment.job_cpus && !assignment.job_cpus->contains(*binding.cpus))
+        refuse(
+            "cannot bind to CPUs {}: this job has {}. --node describes another machine, so add --dry-run or "
+            "--keep-cpus",
+            binding.cpus->list(), assignment.job_cpus->list());
+    // Memory goes first, since one thread's policy is easier to take back than the CPUs of all.
+    const bool sets_policy = binding.memory_policy != MemoryPolicy::first_touch;
+    const auto before = sets_policy ? memory_policy() : KernelPolicy{};
+    const auto give_up = [&](const std::string& message) {
+        if (sets_policy) set_memory_policy(before.mode, before.nodes);
+        fail(ErrorKind::failed, "{}", message);
+    };
+    if (const auto cause = sets_policy ? bind_memory(binding.memory_policy, binding.memory) : ""; !cause.empty())
+        give_up(fmt::format("cannot apply --mem {} to NUMA nodes {}: {}; use --mem none",
+                            name_of(binding.memory_policy), binding.memory.list(), cause));
+    if (const auto cause = binding.cpus ? bind_cpus(*binding.cpus, reach) : ""; !cause.empty())
+        give_up(fmt::format("cannot bind to CPUs {}: {}", binding.cpus.value_or(CpuSet{}).list(), cause));
+    if (assignment.part_lock) assignment.part_lock->release();
 }
 
 }  // namespace tilebind

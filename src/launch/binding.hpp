@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tilebind/bitmap.hpp"
+#include "tilebind/launch.hpp"
 
 namespace tilebind {
 
@@ -10,6 +10,10 @@ struct MemoryBinding {
     std::string mode;  ///< "default", "bind", "prefer", "interleave", "local" or "other".
     Bitmap nodes;
 };
+
+/// Which threads a binding must reach. An exec leaves only the calling one.
+enum class Reach { calling_thread, all_threads };
+void apply_binding(const Assignment& assignment, const Binding& binding, Reach reach);
 
 /// The calling thread's memory policy, as the kernel has it.
 MemoryBinding memory_binding();

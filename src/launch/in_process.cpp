@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "launch/assign.hpp"
 #include "tilebind/filter.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/probe.hpp"
@@ -23,7 +24,32 @@ std::optional<int> call_if_loaded(const char* file, const char* name, Arguments.
 
 void apply_to_this_process(const Assignment& assignment) {
     apply_binding(assignment);
-    for (const auto& [name, value] : exported_variables(assignment)) setenv(name.c_str(), value.c_str(), 1);
+    const auto binding = resolve(assignment);
+    for (const auto& name : binding.unset) unsetenv(name.c_str());
+    for (const auto& [name, value] : binding.set) setenv(name.c_str(), value.c_str(), 1);
+}
+
+Node node_for(std::string_view source, const Environment& environment) {
+    return load_node(source.empty() ? Settings(environment).node_source() : std::string(source), environment);
+}
+
+/// The devices' numbers in a view that no mask can change any more.
+void index_in_standing_view(const Node& node, const Environment& environment, Share& share) {
+    std::erase_if(share.env, [](const auto& entry) {
+        return holds(variable::read_by_runtimes, entry.first) || entry.first == variable::assigned_indices;
+    });
+    const auto seen = view(node, environment);
+    std::vector<int> indices;
+    for (const auto id : share.devices) {
+        const auto* device = find_device(seen, id);
+        if (device == nullptr)
+            refuse("{} does not show as a device here, and no mask can be changed any more; launch with `tilebind run`",
+                   id.name());
+        if (device->position >= 0) indices.push_back(position_in_devices(seen, *device, mask_of(device->backend)));
+    }
+    // Sub-devices and composite devices have no index.
+    if (!indices.empty() && indices.size() == share.devices.size())
+        share.env.emplace_back(variable::assigned_indices, fmt::format("{}", fmt::join(indices, ",")));
 }
 
 }  // namespace
@@ -51,7 +77,7 @@ std::optional<std::string> started_runtime() {
 
 Assignment bind(const Request& request, RankOverride given, std::string_view node_source) {
     const auto environment = Environment::current();
-    auto assignment = assign(load_node(node_source, environment), environment, request, this_job(environment, given));
+    auto assignment = assign(node_for(node_source, environment), environment, request, this_job(environment, given));
     const auto changes_view = [&](const auto& entry) {
         return holds(variable::read_by_runtimes, entry.first) && environment.get(entry.first) != entry.second;
     };
@@ -67,29 +93,31 @@ Assignment bind(const Request& request, RankOverride given, std::string_view nod
 }
 
 Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source) {
-    const auto environment = Environment::current();
-    const auto node = load_node(node_source, environment);
-    request.nic = false;  // The network is up already.
-    auto assignment = assign(node, environment, request, this_job(environment, given));
-    auto& share = assignment.share;
-    std::erase_if(share.env, [](const auto& entry) {
-        return holds(variable::read_by_runtimes, entry.first) || entry.first == variable::assigned_indices;
-    });
+    return bind_without_mask(std::move(request), given, node_source, {});
+}
 
-    const auto seen = view(node, environment);
-    std::vector<int> indices;
-    for (const auto id : share.devices) {
-        const auto* device = find_device(seen, id);
-        if (device == nullptr)
-            refuse("{} does not show as a device here, and no mask can be changed any more; launch with `tilebind run`",
-                   id.name());
-        if (device->position >= 0) indices.push_back(position_in_devices(seen, *device, mask_of(device->backend)));
+Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source,
+                             const Exchange& exchange) {
+    // The other ranks wait in the exchange, so this one must come whether or not it has a use for it.
+    bool exchanged = !exchange;
+    const auto exchange_once = [&](const std::string& line) {
+        return std::exchange(exchanged, true) ? std::vector<std::string>{} : exchange(line);
+    };
+    try {
+        if (request.any_part)
+            refuse("--part any must act before a GPU runtime starts; launch with `tilebind run --part any`");
+        const auto environment = Environment::current();
+        const auto node = node_for(node_source, environment);
+        auto assignment = assign(node, environment, std::move(request), this_job(environment, given),
+                                 {false, true, exchange ? exchange_once : Exchange{}});
+        exchange_once("");
+        if (!assignment.is_standing) index_in_standing_view(node, environment, assignment.share);
+        apply_to_this_process(assignment);
+        return assignment;
+    } catch (...) {
+        exchange_once("");
+        throw;
     }
-    // Sub-devices and composite devices have no index.
-    if (!indices.empty() && indices.size() == share.devices.size())
-        share.env.emplace_back(variable::assigned_indices, fmt::format("{}", fmt::join(indices, ",")));
-    apply_to_this_process(assignment);
-    return assignment;
 }
 
 }  // namespace tilebind

@@ -45,7 +45,8 @@ Json share_object(const Node& node, const Share& share) {
             {"memory_policy", name_of(share.memory_policy)},
             {"nic", text_or_null(share.nic)},
             {"nics", share.nics},
-            {"env", object_of(share.env)}};
+            {"env", object_of(share.env)},
+            {"unset", share.unset}};
 }
 
 Json node_label(const Node& node) { return {{"name", node.name}, {"is_model", node.is_model}}; }

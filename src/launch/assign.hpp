@@ -1,0 +1,10 @@
+#pragma once
+
+#include "launch/grants.hpp"
+
+namespace tilebind {
+
+Assignment assign(Node node, const Environment& environment, Request request, Job job,
+                  const Circumstances& circumstances);
+
+}  // namespace tilebind
