@@ -10,13 +10,6 @@ constexpr const char* thread_places = "OMP_PLACES";
 /// GCC's runtime reads the first, and LLVM's and Intel's let either overrule OMP_PLACES.
 constexpr std::array vendors_places{"GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
 
-/// Schedulers set the count to all that the node or the job has, which was never meant for one of several ranks.
-bool counts_whole_job(const Node& node, std::string_view value) {
-    const auto count = whole_number(trim(value));
-    return count == node.cpus().size() || count == count_of(node.cores) || count == node.allowed_cpus.size() ||
-           count == core_count(node, node.allowed_cpus);
-}
-
 /// Whether a list of places names CPUs by number, or asks to ignore the process's CPUs, and may lead out of `cpus`.
 bool leads_outside(std::string_view name, std::string_view value, const CpuSet& cpus) try {
     auto list = lower(value);
@@ -52,10 +45,14 @@ void note_once(Plan& plan, std::string note) {
 
 }  // namespace
 
+std::vector<int> whole_job_counts(const Node& node) {
+    return {node.cpus().size(), count_of(node.cores), node.allowed_cpus.size(), core_count(node, node.allowed_cpus)};
+}
+
 void give_threads(const Node& node, const Environment& environment, const Request& request, const Layout& layout,
                   std::optional<int> only, Plan& plan) {
     const auto inherited = environment.get(thread_count).value_or("");
-    const bool set_count = inherited.empty() || counts_whole_job(node, inherited);
+    const bool set_count = inherited.empty() || holds(whole_job_counts(node), whole_number(trim(inherited)));
     const bool pin = request.threads != Threads::none;
     Variables places;
     for (const char* name : {vendors_places[0], vendors_places[1], thread_places})

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "show/export_scripts.hpp"
+#include "show/wrapper_script.hpp"
 #include "view/runtimes.hpp"
 #include "view/vendors.hpp"
 
@@ -26,6 +27,17 @@ std::string mask_entries(const Node& node, const Share& share, std::string_view 
 /// Whether the launcher's GPU flag applies, noting what its flags lose.
 bool binds_gpus(const Node& node, const Request& request, Plan& plan, std::string_view launcher) {
     const auto& first = plan.ranks.front();
+    const auto cannot = [&](std::string_view what) {
+        refuse("{}'s flags cannot carry {}; use --for shell", launcher, what);
+    };
+    if (!request.cpu_only.empty()) cannot("--cpu-only");
+    if (request.threads != Threads::none) cannot("--threads");
+    if (request.memory == MemoryPolicy::interleave) cannot("--mem interleave");
+    if (!first.devices.empty() && (request.see == See::job || request.see == See::by_rank))
+        cannot(fmt::format("--see {}", name_of(request.see)));
+    for (const auto& share : plan.ranks)
+        if (value_in(share, "OMP_NUM_THREADS") != value_in(first, "OMP_NUM_THREADS"))
+            cannot("a thread count for each of several unequal shares");
     for (const auto& share : plan.ranks)
         if (!share.devices.empty() && node.card(share.devices[0]).vendor != node.card(first.devices[0]).vendor)
             refuse("{}'s flags cannot name GPUs of several vendors; choose one with --gpus, or use --for shell",
@@ -45,15 +57,22 @@ std::vector<std::string> flag_variables(const Share& share) {
     return assignments;
 }
 
-std::string slurm_flags(const Node& node, const Request& request, Plan& plan) {
+std::string slurm_flags(const Node& node, const Environment& environment, const Request& request, Plan& plan) {
     const auto& first = plan.ranks.front();
     auto flags = fmt::format("--ntasks-per-node={}", plan.ranks.size());
+    // Slurm binds only to CPUs that the job holds, and numbers only the GPUs that it holds.
+    if (!first.keep_cpus) flags += fmt::format(" --mincpus={}", node.allowed_cpus.size());
+    if (!first.devices.empty())
+        flags += fmt::format(" --gpus-per-node={}",
+                             view(node, {{variable::hierarchy, value_in(first, variable::hierarchy)}}).devices.size());
     if (!first.keep_cpus)
         flags += " --cpu-bind=mask_cpu:" + per_rank(plan, ",", [](const Share& share) { return share.cpus.mask(); });
     if (binds_gpus(node, request, plan, "Slurm")) {
         const auto gpus = [&](const Share& share) { return Bitmap::parse(mask_entries(node, share, "Slurm")); };
+        if (plan.ranks.size() == 1) refuse("Slurm ignores --gpu-bind for one task on a node; use --for shell");
+        const auto has_one = [&](const Share& share) { return gpus(share).size() == 1; };
         flags +=
-            gpus(first).size() == 1
+            std::all_of(plan.ranks.begin(), plan.ranks.end(), has_one)
                 ? " --gpu-bind=map_gpu:" + per_rank(plan, ",", [&](const Share& share) { return gpus(share).list(); })
                 : " --gpu-bind=mask_gpu:" + per_rank(plan, ",", [&](const Share& share) { return gpus(share).mask(); });
         plan.notes.emplace_back("--gpu-bind counts Slurm's GPU resources, which must be these devices in this order");
@@ -62,8 +81,11 @@ std::string slurm_flags(const Node& node, const Request& request, Plan& plan) {
         flags +=
             fmt::format(" --mem-bind={}mask_mem:{}", first.memory_policy == MemoryPolicy::prefer_hbm ? "prefer," : "",
                         per_rank(plan, ",", [](const Share& share) { return share.memory.mask(); }));
-    if (const auto variables = flag_variables(first); !variables.empty())
-        flags += fmt::format(" --export=ALL,{}", fmt::join(variables, ","));
+    auto variables = flag_variables(first);
+    if (const auto threads = whole_number(environment.get("OMP_NUM_THREADS").value_or(""));
+        threads && value_in(first, "OMP_NUM_THREADS").empty())
+        variables.push_back(fmt::format("OMP_NUM_THREADS={}", *threads));
+    if (!variables.empty()) flags += fmt::format(" --export=ALL,{}", fmt::join(variables, ","));
     return flags + '\n';
 }
 
@@ -102,16 +124,17 @@ std::string pals_flags(const Node& node, const Environment& environment, const R
 
 Export export_plan(const Node& node, const Environment& environment, Request request, ExportTarget target) {
     request.portable = true;
+    if (target == ExportTarget::shell) return wrapper_script(node, environment, request);
     // Slurm's flags take plain numbers, and PALS's take card.tile.
     if (target == ExportTarget::slurm)
         request.hierarchy = request.per == Per::card ? Hierarchy::composite : Hierarchy::flat;
     if (target == ExportTarget::pals) request.hierarchy = Hierarchy::composite;
     Export result{plan(node, environment, request), ""};
     switch (target) {
-        case ExportTarget::slurm: result.text = slurm_flags(node, request, result.plan); break;
+        case ExportTarget::slurm: result.text = slurm_flags(node, environment, request, result.plan); break;
         case ExportTarget::pals: result.text = pals_flags(node, environment, request, result.plan); break;
         case ExportTarget::openmpi: result.text = open_mpi_flags(node, result.plan); break;
-        case ExportTarget::shell: result.text = wrapper_script(node, result.plan); break;
+        case ExportTarget::shell: break;
     }
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "plan/visibility.hpp"
 #include "show/variables.hpp"
 #include "tilebind/filter.hpp"
 #include "tilebind/names.hpp"
@@ -89,8 +90,8 @@ std::string plan_table(const Node& node, const std::vector<Share>& shares) {
         auto masks = own_variables(share, common);
         // The others repeat a column.
         std::erase_if(masks, [](const auto& entry) {
-            return entry.first != variable::ze_mask && entry.first != variable::assigned_indices &&
-                   !entry.first.ends_with("_VISIBLE_DEVICES");
+            return !is_mask(entry.first) && entry.first != variable::assigned_indices &&
+                   !entry.first.starts_with("OMP_");
         });
         rows.push_back({std::to_string(share.rank), dash_if_empty(joined_names(share.devices)),
                         share.keep_cpus ? "kept" : share.cpus.list(), share.ccl_cpus.list(),
