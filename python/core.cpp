@@ -27,10 +27,27 @@ Environment environment_of(const MaybeEnvironment& variables) {
     return Environment().with({variables->begin(), variables->end()});
 }
 
-Request request_of(const Strings& options) {
-    Request request;
-    for (const auto& [option, value] : options) set_option(request, option, value);
-    return request;
+/// The site's defaults, and these options after them.
+Settings settings_of(const Strings& options, const Environment& environment) {
+    std::vector<Setting> typed;
+    typed.reserve(options.size());
+    for (const auto& [option, value] : options) typed.push_back({option, value});
+    return Settings(environment, typed);
+}
+
+Grant grant_of(const Node& node, const View& seen, const Strings& fields) {
+    Grant grant{{}, node.allowed_cpus};
+    grant.devices = node.without_integrated(visible_leaves(seen));
+    for (const auto& [key, value] : fields) {
+        if (key == "devices")
+            grant.devices = value.empty() ? std::vector<DeviceId>{} : resolve_list(node, seen, value);
+        else if (key == "cpus" || key == "pinned")
+            (key == "cpus" ? grant.cpus : grant.pinned) = CpuSet::parse(value, key);
+        else
+            refuse("a grant has no {}; it has devices, cpus and pinned", shown(key));
+    }
+    grant.own_devices = fields.contains("devices");
+    return grant;
 }
 
 Strings dict_of(const Variables& variables) { return {variables.begin(), variables.end()}; }
@@ -89,7 +106,10 @@ void bind_node(nb::module_& module) {
         .def("__repr__", [](const Node& node) {
             return fmt::format("<tilebind.Node {}, {}>", node.name, counted(node.cards.size(), "card"));
         });
-    module.def("load_node", [](std::string_view source) { return load_node(source, Environment::current()); });
+    module.def("load_node", [](const std::string& source) {
+        const auto environment = Environment::current();
+        return load_node(source.empty() ? Settings(environment).node_source() : source, environment);
+    });
 }
 
 void bind_device(nb::module_& module) {
@@ -280,6 +300,7 @@ void bind_plan(nb::module_& module) {
         .def_prop_ro("memory", [](const Share& share) { return share.memory.members(); })
         .def_prop_ro("nic",
                      [](const Share& share) { return share.nic.empty() ? std::nullopt : std::optional(share.nic); })
+        .def_ro("nics", &Share::nics)
         .def_prop_ro("env", [](const Share& share) { return dict_of(share.env); })
         .def("__repr__", [](const Share& share) {
             return fmt::format("<tilebind.Share rank {}: [{}], CPUs {}>", share.rank,
@@ -290,17 +311,30 @@ void bind_plan(nb::module_& module) {
     module.def(
         "plan",
         [](const Node& node, const MaybeEnvironment& variables, std::optional<std::string> ranks,
-           const Strings& options) {
-            auto request = request_of(options);
+           const Strings& options, const std::optional<std::vector<Strings>>& grants) {
+            const auto environment = environment_of(variables);
+            auto request = settings_of(options, environment).request();
             request.ranks = ranks ? number_in(*ranks, 1, limits::ranks_per_node, "ranks") : rank_per_device;
-            return plan(within_this_job(node, Environment::current()), environment_of(variables), request);
+            const auto job = within_this_job(node, Environment::current());
+            if (!grants) return plan(job, environment, request);
+            if (ranks && request.ranks != count_of(*grants))
+                refuse("there are {} for {}; give one for each", counted(grants->size(), "grant"),
+                       counted(request.ranks, "rank"));
+            const auto seen = view(job, environment);
+            std::vector<Grant> each;
+            for (const auto& fields : *grants) each.push_back(grant_of(job, seen, fields));
+            return plan(job, environment, each, request);
         },
-        "node"_a, "env"_a.none(), "ranks"_a.none(), "options"_a);
+        "node"_a, "env"_a.none(), "ranks"_a.none(), "options"_a, "grants"_a.none() = nb::none());
     module.def(
         "bind",
         [](std::string_view node, std::optional<int> rank, std::optional<int> ranks, const Strings& options) {
-            const auto bound = tilebind::bind(request_of(options), {rank, ranks}, node);
-            return nb::make_tuple(bound.share, dict_of(exported_variables(bound)), bound.notes);
+            const auto settings = settings_of(options, Environment::current());
+            const auto bound = tilebind::bind(settings.request(), {rank, ranks}, node);
+            const auto binding = resolve(bound);
+            return nb::make_tuple(bound.share, dict_of(binding.set), binding.unset,
+                                  settings.quiet() ? std::vector<std::string>{} : bound.notes,
+                                  settings.request().verbose ? describe(bound) : "");
         },
         "node"_a, "rank"_a.none(), "ranks"_a.none(), "options"_a);
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 
 from . import _core
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
     from typing import Any, Union
 
     Source = Union[str, os.PathLike[str], None]
-    OptionValue = Union[str, int, bool, Iterable[Union[str, int]], None]
+    OptionValue = Union[str, int, float, bool, Iterable[Union[str, int]], None]
 
 
 class BindingWarning(UserWarning):
@@ -98,10 +99,19 @@ def info(device: str, node: Node | Source = None) -> dict[str, Any]:
 
 
 def plan(
-    ranks: int | None = None, node: Node | Source = None, env: Mapping[str, str] | None = None, **request: OptionValue
+    ranks: int | None = None,
+    node: Node | Source = None,
+    env: Mapping[str, str] | None = None,
+    *,
+    grants: Iterable[Mapping[str, OptionValue]] | None = None,
+    **request: OptionValue,
 ) -> Plan:
-    """Every rank's share of a node. The request takes the command line's options: per="card", reserve=[0, 52]."""
-    return _core.plan(_node_of(node), _copy_of(env), None if ranks is None else str(ranks), _as_options(request))
+    """Every rank's share of a node. The request takes the command line's options: per="card", reserve=[0, 52].
+
+    Ranks that were given different things have a grant each, with any of the keys devices, cpus and pinned.
+    """
+    each = None if grants is None else [_as_options(grant) for grant in grants]
+    return _core.plan(_node_of(node), _copy_of(env), None if ranks is None else str(ranks), _as_options(request), each)
 
 
 def bind(*, node: Source = None, rank: int | None = None, ranks: int | None = None, **request: OptionValue) -> Share:
@@ -109,8 +119,12 @@ def bind(*, node: Source = None, rank: int | None = None, ranks: int | None = No
 
     Raises Failed if a GPU runtime has read its mask already.
     """
-    share, variables, notes = _core.bind(os.fspath(node or ""), rank, ranks, _as_options(request))
+    share, variables, dropped, notes, log_line = _core.bind(os.fspath(node or ""), rank, ranks, _as_options(request))
     os.environ.update(variables)  # Python keeps a copy of its own.
+    for name in dropped:
+        os.environ.pop(name, None)
+    if log_line:
+        sys.stderr.write(f"tilebind: {log_line}\n")
     for note in notes:
         warnings.warn(note, BindingWarning, stacklevel=2)
     return share
