@@ -36,8 +36,8 @@ def measure_all(folder: Path) -> None:
     row(
         "`audit`, 127,488 ranks",
         f"{seconds:.2f} s, {megabytes:.0f} MB; grep -c {grep:.2f} s",
-        "under 2 s and 200 MB",
-        seconds < 2 and megabytes < 200,
+        "under 1 s and 50 MB",
+        seconds < 1 and megabytes < 50,
     )
     longer, larger, grep = measure(106240)
     row(

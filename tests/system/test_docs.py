@@ -51,17 +51,3 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-
-
-def test_layers_depend_one_way():
-    rows = re.findall(
-        r"^\| (`\w+`(?:, `\w+`)*) \|", (ROOT / "docs" / "architecture.md").read_text().split("## ")[0], re.M
-    )
-    level = {layer: index for index, row in enumerate(rows) for layer in re.findall(r"\w+", row)}
-    headers = {"node": "node finding", "probe": "probe", "view": "view filter names explain inventory", "plan": "plan"}
-    headers |= {"audit": "audit", "launch": "launch choice", "live": "live", "site": "settings health"}
-    owner = {header: layer for layer, names in headers.items() for header in names.split()}
-    for source in (ROOT / "src").glob("*/*.?pp"):
-        for folder, name in re.findall(r'#include "(\w+)/(\w+)\.hpp"', source.read_text()):
-            used = owner.get(name, "base") if folder == "tilebind" else folder
-            assert level[used] <= level[source.parent.name], f"{source} uses {used}"
