@@ -84,7 +84,7 @@ class Round {
         if (made) sweep(folder_);
         publish_if_full(roster);
         if (wait_for_verdict(roster)) return minutes(true);
-        const Verdict last{ticks_since_boot(), present(roster)};
+        const RoundVerdict last{ticks_since_boot(), present(roster)};
         if (!visit_.dry_run || count_of(last.lines) == visit_.ranks) publish(last);
         if (is_decided()) return minutes(true);
         return count_of(last.lines) < visit_.ranks ? absence(last)
@@ -136,7 +136,7 @@ class Round {
     }
 
     /// Of several ranks that do so at once, the first to link wins.
-    void publish(const Verdict& verdict) const {
+    void publish(const RoundVerdict& verdict) const {
         const int folder = folder_.descriptor.get();
         const auto draft = fmt::format("{}.draft{}", name_, visit_.rank);
         unlinkat(folder, draft.c_str(), 0);
@@ -164,7 +164,7 @@ class Round {
 
     [[nodiscard]] Minutes failure(std::string cause) const { return {{}, std::move(cause), visit_.rank == 0}; }
 
-    [[nodiscard]] Minutes absence(const Verdict& verdict) const {
+    [[nodiscard]] Minutes absence(const RoundVerdict& verdict) const {
         Bitmap absent;
         for (int rank = 0; rank < visit_.ranks; ++rank) absent.insert(rank);
         for (const auto& line : verdict.lines) absent -= Bitmap::parse(std::to_string(line.rank));

@@ -34,16 +34,17 @@ std::vector<RosterLine> parse_roster(std::uint64_t key, int ranks, std::string_v
     return lines;
 }
 
-std::string verdict_text(std::uint64_t key, const Verdict& verdict) {
+std::string verdict_text(std::uint64_t key, const RoundVerdict& verdict) {
     auto body = std::to_string(verdict.ticks);
     for (const auto& line : verdict.lines) body += roster_text(line);
     return seal_text(checksum(body, key)) + body;
 }
 
-std::optional<Verdict> parse_verdict(std::uint64_t key, int ranks, std::string_view text) {
+std::optional<RoundVerdict> parse_verdict(std::uint64_t key, int ranks, std::string_view text) {
     const auto body = text.substr(std::min(text.size(), seal_digits));
     if (!text.starts_with(seal_text(checksum(body, key)))) return std::nullopt;
-    return Verdict{leading_number(body.substr(0, body.find('\n')), 10).value_or(0), parse_roster(key, ranks, body)};
+    return RoundVerdict{leading_number(body.substr(0, body.find('\n')), 10).value_or(0),
+                        parse_roster(key, ranks, body)};
 }
 
 }  // namespace tilebind

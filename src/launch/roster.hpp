@@ -25,13 +25,13 @@ std::string roster_text(const RosterLine& line);
 std::vector<RosterLine> parse_roster(std::uint64_t key, int ranks, std::string_view text);
 
 /// What a round came to: one line for each rank that was there, by rank.
-struct Verdict {
+struct RoundVerdict {
     long long ticks = 0;  ///< When, as the kernel counts a process's start.
     std::vector<RosterLine> lines;
 };
 
-std::string verdict_text(std::uint64_t key, const Verdict& verdict);
+std::string verdict_text(std::uint64_t key, const RoundVerdict& verdict);
 /// Empty if any of it is damaged.
-std::optional<Verdict> parse_verdict(std::uint64_t key, int ranks, std::string_view text);
+std::optional<RoundVerdict> parse_verdict(std::uint64_t key, int ranks, std::string_view text);
 
 }  // namespace tilebind

@@ -46,3 +46,12 @@ def test_layers_depend_one_way():
         for used in included_by(source):
             assert level[layer_of(used)] <= level[layer_of(source)], f"{source} uses {used}"
             assert source not in public or used in public, f"{source} is installed, and {used} is not"
+
+
+def test_no_two_layers_define_one_type():
+    """Layers are compiled apart, so the linker would merge two such types without a word."""
+    headers = [*(ROOT / "include").rglob("*.hpp"), *(ROOT / "src").glob("*/*.hpp")]
+    texts = [header.read_text() for header in headers]
+    pattern = r"^(?:struct|class|enum class) (\w+)(?: final)? [:{]"
+    names = [name for text in texts if "namespace tilebind {" in text for name in re.findall(pattern, text, re.M)]
+    assert "Node" in names and {name for name in names if names.count(name) > 1} == set()
