@@ -94,7 +94,7 @@ void apply_choice(const Node& node, const Environment& environment, GpuChoice ch
     if (roots.empty() || (!seen.order_known && roots.size() > 1)) return;
     const int count = count_of(roots);
     const int index = choice == GpuChoice::blocks ? local_rank / ((ranks + count - 1) / count) : local_rank % count;
-    placement.assigned = {roots[choice == GpuChoice::reversed ? count - 1 - index : index]};
+    placement.assigned.push_back(roots[choice == GpuChoice::reversed ? count - 1 - index : index]);
 }
 
 std::vector<Placement> placements_of(const Node& node, const Environment& environment, const Plan& plan) {

@@ -257,7 +257,7 @@ class SlurmStep {
             keep([&](int gpu) { return gpu / number() == rank % std::max(1, count_of(gpus_) / number()); });
         } else {
             keep([&](int gpu) { return node_.card(gpus_[gpu]).cpus.intersects(layout_.cpus[rank]); });
-            if (gpu_bind_ != "closest" && !own.empty()) own = {own[rank / number() % own.size()]};
+            if (gpu_bind_ != "closest" && !own.empty()) own = std::vector{own[rank / number() % own.size()]};
         }
         return own;
     }
@@ -286,7 +286,7 @@ class SlurmStep {
             const std::string fallback =
                 "--gpu-bind names no GPU of the step for some tasks, and Slurm gives those the first";
             if (own.empty() && !holds(layout_.notes, fallback)) layout_.notes.push_back(fallback);
-            if (own.empty()) own = {0};
+            if (own.empty()) own.push_back(0);
             layout_.masks.push_back(mask_of(node_, environment_, fmt::format("{}", fmt::join(own, ","))));
         }
         if (!line_.is_typed)

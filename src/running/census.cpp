@@ -9,7 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "launch/launchers.hpp"
+#include "launch/ancestry.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -42,21 +42,12 @@ class ProcessTable {
 Worker worker_of(pid_t pid, const ProcessStat& stat, std::vector<pid_t>& unreadable) {
     Worker worker{pid, stat, variables_of_process(pid), {}, 0, ""};
     if (!worker.environment && (errno == EACCES || errno == EPERM) && stat_of_process(pid)) unreadable.push_back(pid);
-    try {
-        if (auto rank = detect_rank(worker.environment.value_or(Environment{})); !rank.launcher.empty())
-            worker.rank = rank;
-    } catch (const Error&) {
-        return worker;
+    if (const auto running = worker.environment ? running_rank(pid, *worker.environment) : std::nullopt) {
+        worker.rank = running->rank;
+        worker.launcher = running->launcher;
+        // In a pid namespace a launch may have no name.
+        worker.launch = running->launch.empty() ? running->rank.launcher : running->launch;
     }
-    // The launcher is the first ancestor that is not this rank.
-    for (auto above = stat; worker.rank && above.parent > 0;
-         above = stat_of_process(above.parent).value_or(ProcessStat{})) {
-        worker.launcher = above.parent;
-        const auto* launcher = innermost_launcher(*worker.environment, {});
-        if (acted_between(*launcher, variables_of_process(above.parent).value_or(Environment{}), *worker.environment))
-            break;
-    }
-    if (worker.rank) worker.launch = std::to_string(worker.launcher);
     return worker;
 }
 

@@ -38,6 +38,7 @@ TORCH = os.environ.get("TILEBIND_TEST_TORCH")
 LAUNCHERS = [
     pytest.param([*MPIEXEC["mpich"], "-n", 2], id="mpich"),
     pytest.param([*MPIEXEC["openmpi"], "-n", 2], id="openmpi"),
+    pytest.param([*MPIEXEC["openmpi"], "-n", 1, "--bind-to", "none", *MPIEXEC["mpich"], "-n", 2], id="nested"),
     pytest.param(
         [ROOT / "tests/rig/pretend-slurm", "srun", "-N1", "-n2"],
         id="slurm",
