@@ -101,7 +101,7 @@ void count_ranks(const Node& node, const Environment& environment, const LaunchL
     if (!nodes && !line.is_typed && layout.ranks > 1)
         layout.notes.push_back(
             fmt::format("the line does not say how many nodes the job has, so each is taken to get "
-                        "{}; otherwise add --ppn N after the command",
+                        "{}; otherwise give the audit --ppn N",
                         counted(layout.ranks, "rank")));
 }
 

@@ -62,7 +62,7 @@ LineVerdict audit_line(const Node& node, const Environment& environment, const L
     verdict.not_judged.insert(verdict.not_judged.end(), prediction.layout.not_judged.begin(),
                               prediction.layout.not_judged.end());
     if (question.script) verdict.launcher = fmt::format("{}", fmt::join(titles, " or "));
-    if (question.script && line.parts.size() == 1 && !prediction.wrappers.has_tilebind) {
+    if (question.script && line.parts.size() == 1 && !prediction.wrappers.has_binder) {
         // Launchers' flags differ, so a line that fits several gets none added.
         if (readings.size() > 1) line.dialect = Dialect::mpich;
         const auto better = better_line(node, line, prediction, verdict, question.choice);

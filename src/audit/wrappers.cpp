@@ -66,8 +66,8 @@ class WrapperChain {
     Wrappers run(std::span<const Word> words) {
         while (!words.empty() && take_wrapper(words)) {
         }
-        if (!words.empty()) doubt(printable(base_name(words[0])));
         found_.kept.assign(words.begin(), words.end());
+        if (!words.empty()) doubt(printable(base_name(words[0])));
         return std::move(found_);
     }
 
@@ -102,8 +102,18 @@ class WrapperChain {
 
     void doubt(const std::string& name) {
         const bool launches = is_among(name, "torchrun deepspeed hwloc-bind mpibind");
-        if (!launches && !name.ends_with(".sh") && !is_among(name, "bash sh env") && !name.starts_with("select_"))
-            return;
+        const auto mentions = [&](const char* word) { return lower(name).find(word) != std::string::npos; };
+        const bool wraps =
+            found_.kept.size() > 1 && holds(found_.kept[1].text, '/') && !found_.kept[1].text.starts_with('-');
+        const bool is_script = name.ends_with(".sh") || name.starts_with("select_");
+        const bool binds = (mentions("gpu") || mentions("affinity") || mentions("bind")) && is_script && wraps;
+        if (!launches && !is_script && !is_among(name, "bash sh env")) return;
+        if (binds) {
+            found_.kept.erase(found_.kept.begin());
+            layout_.note(fmt::format(
+                "by its name {} binds, so the line with tilebind leaves it out; keep whatever else it sets", name));
+        }
+        found_.has_binder = found_.has_binder || launches;
         layout_.leave_open(
             fmt::format("what {} does", name),
             fmt::format("{} is not looked into, and may bind the rank anew; `tilebind ps` shows it in a real launch",
@@ -151,7 +161,7 @@ class WrapperChain {
     }
 
     void run_tilebind(const std::vector<Setting>& options) {
-        found_.has_tilebind = true;
+        found_.has_binder = true;
         if (line_.parts.size() > 1 || !layout_.gpus_known) {
             layout_.note(
                 "what `tilebind run` makes of this line is not predicted; `tilebind ps` shows it in a real launch");

@@ -17,8 +17,8 @@ struct StartingRank {
 struct Wrappers {
     std::vector<Word> variables;  ///< Those of `env`.
     bool has_gpu_script = false;
-    bool has_tilebind = false;
-    std::vector<Word> kept;  ///< The command without the wrappers that bind.
+    bool has_binder = false;  ///< `tilebind run`, or a tool that would undo it.
+    std::vector<Word> kept;   ///< The command without the wrappers that bind.
 };
 
 /// Applies NAME=VALUE, or unsets NAME. A `$VARIABLE` in it is an error if it decides the GPUs.

@@ -85,6 +85,11 @@ def test_frontiers_line_gives_its_guides_table():
     assert any("cgroups" in note for note in verdict["notes"])
 
 
+def test_the_better_line_keeps_nothing_that_would_undo_it():
+    assert judged("lumi", "srun -N1 -n8 ./select_gpu ./app")["better"] == "srun -N1 -n8 tilebind run -- ./app"
+    assert judged("lumi", "srun -N2 torchrun --nproc-per-node 8 train.py")["better"] is None
+
+
 def test_the_better_line_keeps_all_that_does_not_bind():
     line = f"A='x y' mpiexec -n $N --ppn 6 -l --cpu-bind {CARDS} --env B=\"$B\" gpu_dev_compact.sh ./app -n 3 'a b'"
     better = "A='x y' mpiexec -n $N --ppn 6 -l --env B=\"$B\" --cpu-bind none "
