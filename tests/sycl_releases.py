@@ -11,6 +11,7 @@ NEWER = TOOLS / "sycl-2026"
 @dataclass
 class Release:
     opencl: str  # What `--opencl` takes to predict its list.
+    dpctl: str
     env: dict
     python_path: str = ""
 
@@ -21,11 +22,11 @@ def sycl_release(request, tmp_path_factory):
     if not (SYCL and NEWER.exists()):
         pytest.skip("needs both releases of DPC++, which ./dev test --slow sets up")
     if request.param == "2025":
-        return Release("cpu", {})
+        return Release("cpu", "0.21.1", {})
     module = tmp_path_factory.mktemp("sycl") / "module.so"
     flags = ["-std=c++20", "-fPIC", "-w", "-Iinclude", "-Isrc", f"-idirafter{NEWER}/include"]
     execute("ccache", "c++", *flags, "-c", "src/sycl_module/module.cpp", "-o", f"{module}.o", cwd=ROOT)
     execute("c++", "-shared", f"{module}.o", NEWER / "lib" / "libsycl.so.9", "-o", module)
     # The OpenCL CPU device stays that of 2025.
     env = {"TILEBIND_SYCL_MODULE": module, "LD_LIBRARY_PATH": f"{NEWER}/lib:{SYCL}/lib"}
-    return Release("cpu,first", env, str(next(NEWER.glob("lib/python*/site-packages"))))
+    return Release("cpu,first", "0.22.1", env, str(next(NEWER.glob("lib/python*/site-packages"))))

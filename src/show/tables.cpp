@@ -15,6 +15,11 @@ using Rows = std::vector<std::vector<std::string>>;
 
 std::string dash_if_empty(const std::string& text) { return text.empty() ? "-" : text; }
 
+/// The first NIC, and how many more.
+std::string nic_cell(const Share& share) {
+    return share.nics.size() > 1 ? fmt::format("{}+{}", share.nic, share.nics.size() - 1) : dash_if_empty(share.nic);
+}
+
 /// How the view shows a device: its filter strings, its role, or what hides it.
 std::string standing(const View& view, DeviceId id) {
     std::vector<std::string> roles;
@@ -95,7 +100,7 @@ std::string plan_table(const Node& node, const std::vector<Share>& shares) {
         });
         rows.push_back({std::to_string(share.rank), dash_if_empty(joined_names(share.devices)),
                         share.keep_cpus ? "kept" : share.cpus.list(), share.ccl_cpus.list(),
-                        dash_if_empty(share.memory.list()), dash_if_empty(share.nic), shell_assignments(masks)});
+                        dash_if_empty(share.memory.list()), nic_cell(share), shell_assignments(masks)});
     }
     auto text = fmt::format("{}\n{}", node_title(node), aligned(std::move(rows)));
     if (!common.empty()) text += shares.size() > 1 ? "every rank:\n" : "variables:\n";

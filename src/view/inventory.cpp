@@ -49,7 +49,7 @@ class Namer {
                      [&](const Hidden& hidden) { return !holds(visible, hidden.id); });
         seen.findings = predicted_.findings;
         std::erase_if(seen.findings, [](const Finding& finding) {
-            return finding.kind == "order_unknown" || finding.kind == "hierarchy_unknown";
+            return holds(std::array{"order_unknown", "family_unknown", "hierarchy_unknown"}, finding.kind);
         });
         return std::move(live_);
     }

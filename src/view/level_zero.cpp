@@ -94,7 +94,7 @@ void list_by_family(const Node& node, const Environment& environment, View& view
     view.order_known = false;
     view.devices_known = view.devices_known && !selector_counts(environment);
     view.findings.push_back(
-        {"order_unknown",
+        {"family_unknown",
          fmt::format("Intel's driver lists cards by family, and that of {} is not known here; it is shown first",
                      view.devices.front().id->whole_card().name()),
          "ask the driver with `tilebind ls --live`"});

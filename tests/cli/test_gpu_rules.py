@@ -85,6 +85,7 @@ def test_a_card_of_an_unknown_family_has_no_known_place(tmp_path):
     assert not ask("ls", "--node", node)["order_known"] and "cannot be known" in refusal(
         "name", "--node", node, "gpu:0"
     )
+    assert "by family" in "".join(ask("plan", "--node", node, "--see", "job")["notes"])
 
 
 def test_the_default_hierarchy_of_unlike_cards_is_unknown(tmp_path):
@@ -188,6 +189,15 @@ def test_a_rank_gets_several_mig_instances(machine):
 def test_a_mig_instances_own_uuid_is_no_fault(machine):
     listing = mig_machine(machine, "580.65.06").ask("ls", **{CUDA: MIG_UUID})
     assert listing["findings"] == [] and "any of gpu0.0, gpu0.1, gpu0.2" in listing["notes"][0]
+
+
+@pytest.mark.parametrize("instances", [[1], [1, 2]])
+def test_a_mask_of_an_instances_own_uuid_passes_through(machine, instances):
+    machine.nvidia("0000:07:00.0", minor=0)
+    for instance in instances:
+        machine.mig(0, instance)
+    env = machine.env | {CUDA: MIG_UUID}
+    assert tilebind("run", "--keep-cpus", "--", "printenv", CUDA, env=env).stdout == MIG_UUID + "\n"
 
 
 def test_wsl_points_to_the_live_list(machine):

@@ -34,6 +34,10 @@ def without_departures(answers, hierarchy):
     return kept
 
 
+def test_which_dpctl_answers(site, sycl_release):
+    assert python(site, None, "-c", "import dpctl; print(dpctl.__version__)").startswith(sycl_release.dpctl)
+
+
 @everywhere
 def test_the_same_answers(site, hierarchy):
     theirs, ours = (
