@@ -44,8 +44,11 @@ std::vector<DeviceId> Node::leaves(DeviceId device) const {
 
 std::vector<DeviceId> Node::leaves() const {
     std::vector<DeviceId> result;
-    for (int index = 0; index < count_of(cards); ++index)
-        for (const auto leaf : leaves({index})) result.push_back(leaf);
+    result.reserve(2 * cards.size());
+    for (int index = 0; index < count_of(cards); ++index) {
+        if (cards[index].parts.empty()) result.push_back({index});
+        for (int part = 0; part < count_of(cards[index].parts); ++part) result.push_back({index, part});
+    }
     return result;
 }
 

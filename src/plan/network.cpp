@@ -109,6 +109,7 @@ void give_nics(const Node& node, const Environment& environment, const Request& 
         if (share.devices.size() > 1)
             std::stable_partition(own.begin(), own.end(),
                                   [&](int port) { return node.nics[port].cpus.intersects(share.cpus); });
+        share.nics.reserve(own.size());
         for (const int port : own) share.nics.push_back(node.nics[port].name);
         share.nic = share.nics.front();
         share.env.emplace_back(variable::assigned_nic, share.nic);

@@ -63,6 +63,7 @@ void give_threads(const Node& node, const Environment& environment, const Reques
         const auto& seat = layout.seats[share.rank];
         if (set_count) {
             share.env.emplace_back(thread_count, std::to_string(seat.threads > 0 ? seat.threads : share.cpus.size()));
+            share.defaults.reserve(4);  // With room for the NICs' variables.
             share.defaults.emplace_back(thread_count);
         } else if (leading_number(inherited, 10).value_or(0) > share.cpus.size()) {
             note_once(

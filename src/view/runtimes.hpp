@@ -23,8 +23,6 @@ inline constexpr const char* hip_mask = "HIP_VISIBLE_DEVICES";
 /// In the order in which they take effect.
 inline constexpr std::array read_by_runtimes{hierarchy, ze_pci_order, ze_mask,  slices,   cuda_order,
                                              cuda_mask, rocr_mask,    hip_mask, selector, preload_filter};
-/// The first mask of each vendor's runtime, by `Vendor`.
-inline constexpr std::array mask_by_vendor{ze_mask, cuda_mask, rocr_mask};
 
 inline constexpr const char* assigned_devices = "TILEBIND_DEVICE";
 /// Its value in a rank that has no GPU on purpose.
