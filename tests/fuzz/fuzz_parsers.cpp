@@ -3,9 +3,21 @@
 #include <cstdlib>
 #include <tilebind/tilebind.hpp>
 
+#include "audit/line_verdict.hpp"
+#include "audit/placement.hpp"
+#include "base/text.hpp"
+#include "launch/assign.hpp"
+#include "launch/marks.hpp"
+#include "launch/roster.hpp"
+#include "probe/file_kinds.hpp"
+#include "running/process.hpp"
+#include "site/setting_syntax.hpp"
+#include "tilebind/health.hpp"
+
 namespace {
 
 using namespace tilebind;
+using Text = const std::string&;
 
 /// Two Max cards, two NVIDIA cards and two AMD cards.
 const Node& mixed_node() {
@@ -22,18 +34,18 @@ const Node& mixed_node() {
     return node;
 }
 
-std::vector<std::string> lines_of(const std::string& text) {
-    std::vector<std::string> lines(1);
-    for (const char c : text) c == '\n' ? void(lines.emplace_back()) : lines.back().push_back(c);
-    return lines;
+/// Fewer cores make more runs.
+const Node& small_node() {
+    static const Node node = load_node("polaris", {});
+    return node;
 }
 
-/// One line for each name; an empty line leaves it unset.
-Environment environment_from(const std::string& text, std::initializer_list<const char*> names) {
-    Environment environment;
-    const auto lines = lines_of(text);
-    for (std::size_t i = 0; i < std::min(lines.size(), names.size()); ++i)
-        if (!lines[i].empty()) environment.set(names.begin()[i], lines[i]);
+/// Lines of NAME=VALUE, without the names that lead to files.
+Environment environment_from(std::string text) {
+    std::replace(text.begin(), text.end(), '\n', '\0');
+    auto environment = parse_variables(text);
+    for (const char* name : {"TILEBIND_CONFIG", "TILEBIND_NODE", "TILEBIND_MEETING", "TILEBIND_CACHE"})
+        environment.unset(name);
     return environment;
 }
 
@@ -42,52 +54,160 @@ void plan_and_audit(const Node& node, const Environment& environment, Request re
     audit(node, placements_of(node, environment, plan(node, environment, request)));
 }
 
-void masks(const std::string& text, std::initializer_list<const char*> names) {
-    const auto environment = environment_from(text, names);
+void variables(Text text) {
+    const auto environment = environment_from(text);
     explain(mixed_node(), environment);
-    plan_and_audit(mixed_node(), environment, {});
+    named_nics(mixed_node(), environment, 1);
+    plan_and_audit(mixed_node(), environment, Settings(environment).request());
 }
 
-void snapshot(const std::string& text) {
+void launcher_variables(Text text) {
+    const auto environment = environment_from(text);
+    detect_rank(environment);
+    this_job(environment);
+}
+
+void marks(Text text) {
+    const auto environment = environment_from(text);
+    mark_text(mark_in(environment));
+    outer_defaults(environment);
+    standing_share(mixed_node(), environment, 0, mixed_node().allowed_cpus);
+}
+
+void snapshot(Text text) {
+    other_kind_of_file(text);
     const auto node = from_snapshot(text);
-    if (to_snapshot(from_snapshot(to_snapshot(node))) != to_snapshot(node)) std::abort();
+    if (from_snapshot(to_snapshot(node)) != node) std::abort();
+    check(node, &small_node());
+    report_line(node, {});
     plan_and_audit(node, {}, {});
 }
 
-void reports(const std::string& text) {
+void reports(Text text) {
     JobAudit job;
-    for (const auto& line : lines_of(text)) job.read_line(line);
+    for (const auto line : split(text, '\n')) job.read_line(line);
     job.finish();
 }
 
-void request_options(const std::string& text) {
+void request_options(Text text) {
     Request request;
-    for (const auto& line : lines_of(text))
-        if (!line.empty()) set_option(request, tilebind::request_options()[line[0] & 15].name, line.substr(1));
+    const auto& options = tilebind::request_options();
+    for (const auto line : split_nonempty(text, '\n'))
+        set_option(request, options[static_cast<unsigned char>(line[0]) % options.size()].name, line.substr(1));
     plan_and_audit(mixed_node(), {}, request);
 }
 
-void parse(char choice, const std::string& text) {
-    const auto& node = mixed_node();
-    switch (choice & 15) {
-        case 0: return masks(text, {"ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "ZEX_NUMBER_OF_CCS"});
-        case 1: return masks(text, {"ONEAPI_DEVICE_SELECTOR", "ZE_FLAT_DEVICE_HIERARCHY", "UR_LOADER_PRELOAD_FILTER"});
-        case 2:
-            return masks(text,
-                         {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "TILEBIND_DEVICE"});
-        case 3: return void(select_device(view(node, {}), text));
-        case 4: return void(resolve_list(node, view(node, {}), text));
-        case 5: return void(CpuSet::parse(text));
-        case 6: return void(audit(node, placements_of(node, {}, BindingLists{2, text, {}, {}})));
-        case 7: return void(audit(node, placements_of(node, {}, BindingLists{2, {}, text, {}})));
-        case 8:
-            return void(
-                detect_rank(environment_from(text, {"SLURM_STEP_TASKS_PER_NODE", "SLURM_LOCALID", "SLURM_NODEID"})));
-        default: return request_options(text);
+void launch_line(const Node& node, Text text) {
+    if (text.find("TILEBIND_CONFIG") == std::string::npos)
+        audit_line(node, {}, {text, {}, {}, text.size() % 2 != 0 ? std::optional(GpuChoice::blocks) : std::nullopt});
+}
+
+void typed_flags(Text text) {
+    std::vector<Word> all;
+    for (const auto word : split(text, ' ')) all.push_back({std::string(word), std::string(word)});
+    LineQuestion question;
+    for (std::span<const Word> words = all; !words.empty();) {
+        const auto flag = take_any_flag(words);
+        if (!flag) return;
+        question.flags.push_back(*flag);
+    }
+    audit_line(small_node(), {}, question);
+}
+
+void process_files(Text text) {
+    parse_process_stat(text);
+    parse_memory_policy(text);
+    parse_device_cgroup(text);
+}
+
+/// No mutation finds a checksum, so the text also goes in with a sound one.
+void rosters(Text text) {
+    const auto sealed = roster_line(7, 1, without(text, "\n"));
+    for (const auto& file : {text, roster_text(sealed) + text}) {
+        parse_roster(7, 2, file);
+        parse_verdict(7, 2, file);
     }
 }
 
+/// The text is what another rank says of its grant, with this rank's digest behind it.
+void grants(Text text) {
+    const auto exchange = [&](Text own) { return std::vector{own, text + own.substr(own.rfind(';') + 1)}; };
+    const Environment environment{{"MPI_LOCALRANKID", "0"}, {"MPI_LOCALNRANKS", "2"}, {"CUDA_VISIBLE_DEVICES", "0"}};
+    Job job;
+    job.rank = detect_rank(environment);
+    job.cpus = small_node().allowed_cpus;
+    assign(small_node(), environment, {}, job, {true, false, exchange});
+}
+
+struct Target {
+    void (*parse)(Text);
+    const char* example;
+};
+
+const std::vector<Target> targets{
+    {variables, "ZE_AFFINITY_MASK=0.0,1\nZE_FLAT_DEVICE_HIERARCHY=COMPOSITE\nZEX_NUMBER_OF_CCS=0:2,1:4"},
+    {variables, "ONEAPI_DEVICE_SELECTOR=level_zero:*.*;!cuda:1\nUR_LOADER_PRELOAD_FILTER=0"},
+    {variables,
+     "CUDA_VISIBLE_DEVICES=1,GPU-a2\nROCR_VISIBLE_DEVICES=0x1,0\nHIP_VISIBLE_DEVICES=1\nTILEBIND_DEVICE=gpu2"},
+    {variables,
+     "OMP_NUM_THREADS=4,2\nGOMP_CPU_AFFINITY=0-6:2 "
+     "9\nOMP_PLACES={1:4}:2:4,{9}\nKMP_AFFINITY=proclist=[1,3],explicit\nCCL_WORKER_AFFINITY=5,6"},
+    {variables,
+     "MPICH_OFI_NIC_POLICY=USER\nMPICH_OFI_NIC_MAPPING=0:0;1:1-2\nUCX_NET_DEVICES=cxi0:1\nNCCL_IB_HCA==cxi1"},
+    {variables,
+     "TILEBIND_OPTIONS=--per card --no-smt --cpus '1-8, 53' --nic=hsn0,hsn4 --cpu-only 0 --part any/2 --wait 1.5"},
+    {launcher_variables,
+     "SLURM_STEP_TASKS_PER_NODE=2(x3),1\nSLURM_LOCALID=1\nSLURM_NODEID=2\nSLURM_CPU_BIND_TYPE=mask_cpu:\nSLURM_CPU_"
+     "BIND_LIST=0x1*2,0x2"},
+    {launcher_variables,
+     "LOCAL_RANK=0\nLOCAL_WORLD_SIZE=2\nRANK=3\nWORLD_SIZE=4\nGROUP_WORLD_SIZE=2\nTORCHELASTIC_RUN_ID=a"},
+    {launcher_variables, "MPI_LOCALRANKID=0\nMPI_LOCALNRANKS=2\nI_MPI_PIN_PROCESSOR_EXCLUDE_LIST=0\nPALS_APID=1.0"},
+    {marks,
+     "TILEBIND_BOUND=Hydra:1/2 1/2 "
+     "--per=card\nTILEBIND_DEFAULTS=OMP_NUM_THREADS\nOMP_NUM_THREADS=2\nTILEBIND_DEVICE=gpu0.1\nTILEBIND_NICS=hsn0"},
+    {[](Text text) { select_device(view(mixed_node(), {}), text); }, "level_zero:gpu:1"},
+    {[](Text text) { resolve_list(mixed_node(), view(mixed_node(), {}), text); }, "gpu0.1,ze1,0000:6c:00.0"},
+    {[](Text text) { CpuSet::parse(text); }, "1-8, 12"},
+    {request_options,
+     "\x01"
+     "2\n\x02"
+     "all"},
+    {[](Text text) { Settings({}, parse_site_file(text, "site")); },
+     "# Site\nper = card\nreserve = \"0, 52\"\nsmt = yes\n"},
+    {[](Text text) { launch_line(mixed_node(), text); },
+     "export A=\"$B\"\nmpiexec -n 4 --ppn 2 \\\n --cpu-bind=list:1-8:9 --gpu-bind list:0.0:1.1 -d 2 "
+     "gpu_tile_compact.sh a >b &"},
+    {[](Text text) { launch_line(small_node(), text); },
+     "#SBATCH -N2\nsrun -n8 -c4 --gres=gpu:4 --gpu-bind=single:1 -m block:fcyclic --cpu-bind=cores --export=ALL,A=1 a"},
+    {[](Text text) { launch_line(small_node(), text); },
+     "srun -n2 --cpu-bind=map_ldom:0*2 --gpu-bind=mask_gpu:0x3,10 env A=1 numactl -m 0 tilebind run --per card -- a"},
+    {[](Text text) { launch_line(small_node(), text); },
+     "mpirun --map-by ppr:2:numa:PE=2 --bind-to core -H a:8 --mca a b -x A=1 a"},
+    {[](Text text) { launch_line(small_node(), text); },
+     "mpiexec -bind-to core:2 -map-by numa -gpus-per-proc 1 -n 1 a : -n 2 -env A 1 b"},
+    {[](Text text) { launch_line(mixed_node(), text); }, "I_MPI_OFFLOAD=1 mpiexec -n 2 taskset -c 1 a"},
+    {[](Text text) { launch_line(small_node(), text); },
+     "flux run -N1 -n2 -g1 -o 'cpu-affinity=map:0-3;0xf0' -o gpu-affinity=per-task a"},
+    {typed_flags, "-n 4 -N 2 --cpu-bind mask_cpu:0xf,f0 --gpu-bind map_gpu:3*2 --mem-bind list:0:1 --env A=1,2"},
+    {process_files, "12 (a) b) S 1 1 1 0 -1 4194368 0 0 0 0 5 6 0 0 20 0 3 0 9"},
+    {process_files, "55d0 prefer (many):2-3 file=/a\n4:devices,cpu:/slurm\n0::/"},
+    {rosters, "1 origin gpu0;0-3;0;;1"},
+    {grants, "gpu1,gpu2;0-7;0-3;typed;"},
+};
+
 }  // namespace
+
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
+
+/// Starts afresh from an example now and then, so that every parser has input that it accepts.
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t most, unsigned seed) {
+    constexpr unsigned one_in = 50;
+    if (seed % one_in != 0) return LLVMFuzzerMutate(data, size, most);
+    const auto index = seed / one_in % targets.size();
+    const auto input = (static_cast<char>(index) + std::string(targets[index].example)).substr(0, most);
+    std::copy(input.begin(), input.end(), data);
+    return input.size();
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
     const std::string text(reinterpret_cast<const char*>(data), size);
@@ -96,7 +216,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     else if (text.starts_with('{'))
         snapshot(text);
     else if (!text.empty())
-        parse(text[0], text.substr(1));
+        targets[data[0] % targets.size()].parse(text.substr(1));
     return 0;
 } catch (const Error&) {
     return 0;
