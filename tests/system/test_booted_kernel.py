@@ -18,6 +18,7 @@ PRELUDE = """
 echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control
 group() { mkdir /sys/fs/cgroup/$1; echo $2 >/sys/fs/cgroup/$1/cpuset.cpus; echo $3 >/sys/fs/cgroup/$1/cpuset.mems; }
 group upper 2-3 1,3; group far_memory 2-3 0; group no_hbm 0-3 0-1; group slurm_job 0-3 0-3
+group task0 0-1 0-3; group task1 2-3 0-3
 # /dev/full and /dev/zero stand in for the cards' device files.
 mknod tree/dev/nvidia0 c 1 7; mknod tree/dev/nvidia1 c 1 5; deny_device /sys/fs/cgroup/slurm_job 1 7
 inside() { sh -c 'echo 0 >/sys/fs/cgroup/$0/cgroup.procs; exec "$@"' "$@"; }
@@ -39,8 +40,11 @@ CASES = {
     "node": "tilebind snapshot",
     **{mode: f"rank 1 tilebind run -q --mem {mode} -- sh show" for mode in POLICIES},
     "both sockets": "tilebind run -q --mem prefer-hbm -- sh show",
-    "cpuset": "for number in 0 1; do inside upper env PALS_LOCAL_RANKID=$number PALS_LOCAL_SIZE=2 "
-    "tilebind run -q --mem hbm -- sh show; done",
+    "cpuset": "inside upper sh -c 'for number in 0 1; do PALS_LOCAL_RANKID=$number PALS_LOCAL_SIZE=2 "
+    "tilebind run -q --mem hbm -- sh show; done'",
+    "interleave": "tilebind run -q --mem interleave -- sh show",
+    "task cpusets": "for number in 0 1; do inside task$number env PALS_APID=a PALS_LOCAL_RANKID=$number "
+    "PALS_LOCAL_SIZE=2 tilebind run -q --strict --wait 60 -- sh show >task$number & done; wait; cat task0 task1",
     "outside again": "tilebind plan --json -n 2 2>/dev/null",
     "no hbm": "inside no_hbm tilebind run --mem hbm -- echo started; echo $?",
     "report": "taskset -c 0 numactl -m 3 tilebind report | tilebind audit --json 2>/dev/null",
@@ -91,6 +95,14 @@ def test_the_kernel_holds_the_policy_and_the_pages_follow_it(output, mode, polic
 
 def test_a_rank_on_both_sockets_prefers_both_fast_nodes(output):
     assert output["both sockets"].startswith("0-3\nprefer (many):2-3 ")
+
+
+def test_interleaving_spans_the_ordinary_memory(output):
+    assert output["interleave"].startswith("0-3\ninterleave:0-1 ")
+
+
+def test_ranks_with_cpusets_of_their_own_keep_their_cores(output):
+    assert output["task cpusets"].splitlines()[::2] == ["0-1", "2-3"]
 
 
 def test_a_version_2_cpuset_is_the_grant(output):
