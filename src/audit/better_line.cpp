@@ -59,6 +59,7 @@ std::string opening_flags(const Node& node, const LaunchLine& line, const LineLa
         }
         case Dialect::pals: return "--cpu-bind none";
         case Dialect::openmpi:
+        case Dialect::openmpi5:
             return ranks_by_pattern(node, line) ? fmt::format("--map-by ppr:{}:node --bind-to none", layout.ranks)
                                                 : "--bind-to none";
         default: return "";

@@ -13,6 +13,7 @@ namespace {
 std::vector<Dialect> dialects_named(const Word& word) {
     const auto name = base_name(word);
     if (name == "srun") return {Dialect::slurm};
+    if (name == "prterun") return {Dialect::openmpi5};
     if (name == "flux") return {Dialect::flux};
     if (!name.starts_with("mpiexec") && !name.starts_with("mpirun") && name != "orterun") return {};
     if (name.ends_with(".mpich") || name.ends_with(".hydra")) return {Dialect::mpich};

@@ -142,7 +142,8 @@ constexpr std::array<DialectRow, enum_names<Dialect>.size()> dialects{{
     {"PALS", pals_flags, 2, false},
     {"MPICH", hydra_flags, 1, false},
     {"Intel MPI", hydra_flags, 1, false},
-    {"Open MPI", open_mpi_flags, 2, false},
+    {"Open MPI 4", open_mpi_flags, 2, false},
+    {"Open MPI 5", open_mpi_flags, 2, false},
     {"Flux", flux_flags, 2, true},
 }};
 
@@ -268,6 +269,7 @@ std::optional<Flag> take_any_flag(std::span<const Word>& words) {
 }
 
 Meaning meaning_of_setting(Dialect dialect, std::string_view name) {
+    if (dialect == Dialect::openmpi5) dialect = Dialect::openmpi;
     for (const auto& row : setting_rows)
         if (row.dialect == dialect && holds(split(row.names, ' '), name)) return row.meaning;
     return Meaning::unrelated;

@@ -9,10 +9,10 @@
 namespace tilebind {
 
 /// Whose flags a line is written in.
-enum class Dialect { slurm, pals, mpich, intel, openmpi, flux };
+enum class Dialect { slurm, pals, mpich, intel, openmpi, openmpi5, flux };
 template <>
 inline constexpr auto enum_names<Dialect> = std::to_array<std::string_view>({"slurm", "pals", "mpich", "intel",
-                                                                             "openmpi", "flux"});
+                                                                             "openmpi", "openmpi5", "flux"});
 /// "Slurm", "Open MPI".
 std::string_view title_of(Dialect dialect);
 

@@ -140,8 +140,8 @@ void lay_out(const Node& node, const Environment& environment, const LaunchLine&
     if (layout.job_ranks && *layout.job_ranks != 1LL * layout.ranks * layout.nodes)
         layout.notes.push_back(fmt::format("the verdict is on the first node, with {}; some nodes get fewer",
                                            counted(layout.ranks, "rank")));
-    constexpr std::array rules{lay_out_slurm, lay_out_pals,     lay_out_mpich,
-                               lay_out_intel, lay_out_open_mpi, lay_out_flux};
+    constexpr std::array rules{lay_out_slurm,    lay_out_pals,     lay_out_mpich, lay_out_intel,
+                               lay_out_open_mpi, lay_out_open_mpi, lay_out_flux};
     rules.at(static_cast<std::size_t>(line.dialect))(node, environment, line, layout);
     leave_unpredicted(line, layout);
 }

@@ -1,4 +1,4 @@
-// Where Open MPI 4 puts ranks: it maps each to a part of the node, numbers them, and binds them.
+// Where Open MPI puts ranks: it maps each to a part of the node, numbers them, and binds them.
 #include "audit/layout.hpp"
 #include "base/text.hpp"
 #include "tilebind/limits.hpp"
@@ -40,6 +40,11 @@ Mapping mapping_of(const LaunchLine& line, int ranks) {
     mapping.level = line.has(Meaning::per_node)       ? Level::machine
                     : ranks <= 2 && mapping.cores < 2 ? smallest
                                                       : Level::numa;
+    if (line.dialect == Dialect::openmpi5 && !line.has(Meaning::per_node)) {
+        const auto bound = line.text(Meaning::bind_to).value_or("");
+        mapping.level = level_named(bound.substr(0, bound.find(':'))).value_or(smallest);
+        mapping.is_default = false;
+    }
     return mapping;
 }
 
@@ -64,14 +69,15 @@ std::optional<Level> binding_level(const LaunchLine& line, const Mapping& mappin
     }
     if (mapping.cores > 0) return smallest;
     if (crowded) return std::nullopt;
-    if (mapping.level != Level::machine && !mapping.is_default) return mapping.level;
+    const bool follows_mapping = !mapping.is_default && (mapping.per_domain == 0 || line.dialect == Dialect::openmpi5);
+    if (mapping.level != Level::machine && follows_mapping) return mapping.level;
     return job_ranks <= 2 ? smallest : Level::numa;
 }
 
 }  // namespace
 
 std::optional<int> ranks_by_pattern(const Node& node, const LaunchLine& line) {
-    if (line.dialect != Dialect::openmpi) return std::nullopt;
+    if (line.dialect != Dialect::openmpi && line.dialect != Dialect::openmpi5) return std::nullopt;
     const auto mapping = mapping_of(line, 1);
     if (mapping.per_domain == 0 || !mapping.level) return std::nullopt;
     return mapping.per_domain * count_of(domains(node, *mapping.level));
@@ -92,19 +98,27 @@ void lay_out_open_mpi(const Node& node, const Environment& /*environment*/, cons
     }
     const auto homes = domains(node, *mapping.level);
     const auto parts = domains(node, *level);
+    const bool fills = line.dialect == Dialect::openmpi5;
+    const auto cores = domains(node, Level::core);
     std::vector<int> loads(parts.size());
+    std::vector<long> capacity;
+    capacity.reserve(parts.size());
+    for (const auto& part : parts)
+        capacity.push_back(
+            std::count_if(cores.begin(), cores.end(), [&](const CpuSet& core) { return core.intersects(part); }));
     for (const int place : mapped(line, mapping, count_of(homes), layout.ranks)) {
-        // It takes the least used part that its domain touches, and for PE the ones that follow.
+        // It takes the least used part that its domain touches, and for PE the ones that follow. Release 5 fills one
+        // first.
+        const auto load = [&](int part) { return fills ? loads[part] / capacity[part] : loads[part]; };
         int best = -1;
         for (int part = 0; part < count_of(parts); ++part)
-            if (parts[part].intersects(homes[place]) && (best < 0 || loads[part] < loads[best])) best = part;
+            if (parts[part].intersects(homes[place]) && (best < 0 || load(part) < load(best))) best = part;
         const int count = std::min(std::max(mapping.cores, 1), count_of(parts));
         for (int step = 0; step < count; ++step) ++loads[(best + step) % parts.size()];
         layout.cpus.push_back(run_of(parts, best, count));
     }
-    if (layout.ranks > 2 && !line.is_typed)
-        layout.notes.emplace_back(
-            "the CPUs are those of Open MPI 4; release 5 has other defaults and numbers ranks otherwise");
+    if (layout.ranks > 2 && line.dialect == Dialect::openmpi)
+        layout.notes.emplace_back("the CPUs are those of Open MPI 4; for release 5 add --launcher openmpi5");
 }
 
 }  // namespace tilebind

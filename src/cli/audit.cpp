@@ -158,7 +158,8 @@ int sift_launcher_flags(int start, int argc, char** argv, Invocation& invocation
     int left = start;
     for (std::span<const Word> words = all; !words.empty();) {
         char** const at = argv + argc - words.size();
-        if (take_any_flag(words)) {
+        const bool is_own = holds(own_with_value, lower(words[0].text.substr(0, words[0].text.find('='))));
+        if (!is_own && take_any_flag(words)) {
             invocation.launcher_flags.insert(invocation.launcher_flags.end(), at, argv + argc - words.size());
             continue;
         }

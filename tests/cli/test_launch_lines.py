@@ -207,6 +207,11 @@ def test_typed_flags_mean_what_they_do_to_their_launcher(flags, ranks, first):
     assert ("mask_gpu:10" in flags) == any("whatever its manual says" in note for note in verdict["notes"])
 
 
+def test_naming_the_launcher_settles_its_defaults():
+    for launcher, cpus in (("mpich", "0-63"), ("openmpi", "8-15,40-47"), ("openmpi5", "1,33")):
+        assert places(judged("polaris", "mpiexec -n 4 ./app", "--launcher", launcher))[1][0] == cpus
+
+
 def test_saying_which_gpu_a_rank_takes_shows_a_crowded_socket():
     verdict = ask("audit", "--node", "aurora", "--ppn", 12, "--depth", 4, "--gpu-choice", "by-rank", status=1)
     assert [(one["kind"], one["ranks"]) for one in verdict["findings"]] == [("far_device", list(range(6, 12)))]

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.slow
 RIGS = ROOT / "tests" / "rig"
 LINES = int(os.environ.get("TILEBIND_TEST_LINES", "25"))
 SEED = int(os.environ.get("TILEBIND_TEST_SEED", "1"))
+MPIS = os.environ.get("TILEBIND_TEST_MPI")
+needs_other_mpis = pytest.mark.skipif(not MPIS, reason="needs conda-forge's launchers, which ./dev test --slow sets up")
 
 
 def many_cpus(count):
@@ -38,7 +40,7 @@ def two_sockets(folder, threads):
     return node, {"HWLOC_SYNTHETIC": f"pack:2 numa:1 l3:2 core:3 pu:{threads}", "HWLOC_THISSYSTEM": 1}
 
 
-def compare(folder, node, lines, rig, env):
+def compare(folder, node, lines, rig, env, *options):
     """Runs every line in one rig. Those that the launcher refuses or the audit does not judge must be few."""
     report = f'[ "${{SLURM_NODEID:-0}}" != 0 ] || exec {TILEBIND} report --node {node}'
     script = "".join(
@@ -52,7 +54,9 @@ def compare(folder, node, lines, rig, env):
         if not reports:
             continue
         real = [(one["placement"]["cpus"], one["placement"]["visible"]) for one in reports]
-        result = execute(TILEBIND, "audit", "--json", "--node", node, "--command", f"{line} ./app", status=None)
+        result = execute(
+            TILEBIND, "audit", "--json", "--node", node, *options, "--command", f"{line} ./app", status=None
+        )
         predicted = [
             (one["cpus"], ",".join(device["name"] for device in one["devices"]) if one["devices"] is not None else None)
             for one in json.loads(result.stdout or '{"placements": []}')["placements"]
@@ -119,21 +123,19 @@ def mpich_line(pick):
     return "mpiexec.mpich " + spelled(pick, [*flags, pick.choice(["", "-wdir .", "-genvall", "-prepend-pattern ''"])])
 
 
-def open_mpi_line(pick):
+def open_mpi_line(pick, launcher="mpiexec.openmpi --mca plm_rsh_agent false"):
     ranks, levels = pick.randint(1, 6), ["core", "l3cache", "numa", "socket", "hwthread"]
     count = pick.choice(["-n", "-np", "--np"]) + f" {ranks}"
     mapping = pick.choice(
         ["", pick.choice([*levels, "slot", "node"]), pick.choice(["socket", "slot", "numa", "node"]) + ":PE=2"]
     )
     if pick.random() < 0.3:
-        count, mapping = (
-            "",
-            f"ppr:{pick.randint(1, 3)}:{pick.choice(['socket', 'node', 'numa'])}" + pick.choice(["", ":pe=2"]),
-        )
+        count, level = "", pick.choice(["socket", "node", "numa", "l3cache"])
+        mapping = f"ppr:{pick.randint(1, 3)}:{level}" + pick.choice(["", ":pe=2"])
     binding = pick.choice(["", "core"] if "=" in mapping else ["", "none", *levels])
     flags = [count, mapping and f"--map-by {mapping}", binding and f"--bind-to {binding}"]
     flags.append(pick.choice(["", "-x CUDA_VISIBLE_DEVICES=3", "--mca btl self", "--report-bindings"]))
-    return "mpiexec.openmpi --allow-run-as-root --mca plm_rsh_agent false " + spelled(pick, flags)
+    return f"{launcher} --allow-run-as-root " + spelled(pick, flags)
 
 
 @pytest.mark.parametrize("line", [mpich_line, open_mpi_line])
@@ -141,6 +143,22 @@ def test_mpiexec(line, tmp_path):
     pick = random.Random(SEED)
     node, env = two_sockets(tmp_path, 2)
     compare(tmp_path, node, [line(pick) for _ in range(LINES)], many_cpus(24), env)
+
+
+@needs_other_mpis
+def test_open_mpi_5(tmp_path):
+    pick = random.Random(SEED)
+    node, env = two_sockets(tmp_path, 2)
+    lines = [open_mpi_line(pick, f"{MPIS}/openmpi/bin/mpiexec") for _ in range(LINES)]
+    compare(tmp_path, node, lines, many_cpus(24), env, "--launcher", "openmpi5")
+
+
+@needs_other_mpis
+def test_intel_mpi(tmp_path):
+    node, env = two_sockets(tmp_path, 2)
+    launcher = f"{MPIS}/impi_rt/bin/mpiexec.hydra -launcher fork"
+    lines = [f"{launcher} {flags}" for flags in ("-n 1", "-n 2", "-n 4", "-n 6", "-n 12", "-n 3 -genv I_MPI_PIN 0")]
+    compare(tmp_path, node, lines, many_cpus(24), env | {"I_MPI_ROOT": f"{MPIS}/impi_rt"}, "--launcher", "intel")
 
 
 @pytest.mark.xdist_group("slurm")
