@@ -64,12 +64,15 @@ class PortGroups {
     template <class Place>
     int find(const CpuSet& local, const Place& place) {
         // Any local port beats all others, whose distances are dear to work out.
-        auto ports = candidates_;
-        const auto is_far = [&](int port) { return !node_.nics[port].cpus.intersects(local); };
-        if (!std::all_of(ports.begin(), ports.end(), is_far)) std::erase_if(ports, is_far);
+        if (local != last_local_) {
+            local_ports_.clear();
+            std::copy_if(candidates_.begin(), candidates_.end(), std::back_inserter(local_ports_),
+                         [&](int port) { return node_.nics[port].cpus.intersects(local); });
+            last_local_ = local;
+        }
         Ports nearest;
         NicDistance least;
-        for (const int port : ports) {
+        for (const int port : local_ports_.empty() ? candidates_ : local_ports_) {
             const auto distance = nic_distance(node_, node_.nics[port], place);
             if (distance < least) nearest.clear();
             if (nearest.empty()) least = distance;
@@ -85,6 +88,8 @@ class PortGroups {
     const Ports& candidates_;
     std::vector<PortGroup> groups_;
     std::vector<int> by_card_;
+    CpuSet last_local_;
+    Ports local_ports_;
     CpuSet last_domain_;
     int last_group_ = -1;
 };
