@@ -65,6 +65,10 @@ std::vector<Setting> site_settings(const Environment& environment) {
     return settings;
 }
 
+bool asks_for_gpus(const Setting& setting) {
+    return setting.overruled_by.empty() && (setting.name == "per" || setting.name == "gpus-per-rank");
+}
+
 bool mentions(std::string_view message, const std::string& flag) {
     for (auto at = message.find(flag); at != std::string_view::npos; at = message.find(flag, at + 1))
         if (!message.substr(at + flag.size()).starts_with('-')) return true;
@@ -77,6 +81,7 @@ Settings::Settings(const Environment& environment, const std::vector<Setting>& t
                    const std::vector<Setting>& site) {
     add_source(site_settings(environment));
     add_source(site);
+    const auto from_site = all_.size();
     if (const std::string node(environment.get("TILEBIND_NODE").value_or("")); !node.empty())
         add_source({{"node", node, "TILEBIND_NODE"}});
     add_source(parse_options(environment.get("TILEBIND_OPTIONS").value_or(""), "TILEBIND_OPTIONS"));
@@ -85,6 +90,10 @@ Settings::Settings(const Environment& environment, const std::vector<Setting>& t
     for (const auto& setting : typed) latest.push_back(checked(setting));
     add_source(latest);
     request_ = request_from(all_);
+    // A site's defaults serve its nodes without GPUs too.
+    request_.gpus_optional =
+        (request_.per || request_.gpus_per_rank) &&
+        std::none_of(all_.begin() + static_cast<std::ptrdiff_t>(from_site), all_.end(), asks_for_gpus);
     try {
         validate(request_);
     } catch (const Error& error) {

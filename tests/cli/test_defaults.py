@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from support import TILEBIND, ask, execute, plan, refusal, tilebind
+from support import TILEBIND, ask, execute, plan, refusal, tilebind, write_node
 
 
 @pytest.fixture
@@ -83,6 +83,18 @@ def test_a_mistake_is_named_with_its_place(site_file, tmp_path, text, said):
 @pytest.mark.parametrize("text", ["--pre card", "--per", "--per 'card", "--smt true", "--rank 3"])
 def test_a_mistake_in_the_variable(text):
     assert "TILEBIND_OPTIONS: " in refusal("plan", "--node", "aurora", env={"TILEBIND_OPTIONS": text})
+
+
+def test_a_sites_unit_does_not_require_gpus(site_file, tmp_path):
+    node, env = write_node(tmp_path, []), site_file("per = card\ngpus-per-rank = 2")
+    assert plan(node, "-n", 2, env=env) == plan(node, "-n", 2)
+    assert "GPU" in refusal("plan", "--node", node, "--per", "card", env=env)
+
+
+def test_every_request_option_can_have_a_default(site_file):
+    options = re.findall(r"^\| `--([\w-]+)", tilebind("manual", "--markdown").stdout.split("## The request")[1], re.M)
+    assert {"grant", "wait", "strict", "verbose", "fill"} < set(options)
+    assert aurora(*(f"--no-{name}" for name in options), env=site_file("fill\nwait = 9\nthreads = close")) == aurora()
 
 
 def test_a_file_that_is_named_must_be_there(tmp_path):
