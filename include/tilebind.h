@@ -146,6 +146,8 @@ tilebind_status tilebind_process_set_rank(tilebind_process* process, int rank, i
  * process is taken to be the caller, between fork and exec: it has the caller's CPUs and launcher, and waits to meet
  * the node's other ranks where `tilebind run` would. */
 tilebind_status tilebind_process_set_cpus(tilebind_process* process, const char* cpus);
+/* What it will execute. A launcher, such as torchrun, gets no variable that is meant for one rank. */
+tilebind_status tilebind_process_set_program(tilebind_process* process, const char* program);
 void tilebind_process_free(tilebind_process* process);
 /* Gives a plan that holds the process's share alone, and changes no process. The defaults, also for a NULL node, are
  * those of the process's environment. */
@@ -159,6 +161,8 @@ int tilebind_share_rank(const tilebind_share* share);
 const char* tilebind_share_devices(const tilebind_share* share);
 const char* tilebind_share_cpus(const tilebind_share* share);
 const char* tilebind_share_memory(const tilebind_share* share);
+const char* tilebind_share_nics(const tilebind_share* share);
+/* The first of those. */
 const char* tilebind_share_nic(const tilebind_share* share);
 /* "NAME=value"; NULL past the last. */
 const char* tilebind_share_variable(const tilebind_share* share, int index);

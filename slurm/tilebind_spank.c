@@ -109,16 +109,21 @@ static bool export_variables(spank_t spank, const tilebind_share* share) {
 static const char* bind_task(spank_t spank, int count, char** arguments) {
     uid_t user = 0;
     char** environment = NULL;
+    char** command = NULL;
+    int words = 0;
     if (spank_get_item(spank, S_JOB_UID, &user) != ESPANK_SUCCESS || geteuid() != user)
         return "Slurm has not yet become the job's user";
-    if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS) return "Slurm withholds the environment";
+    if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_ARGV, &words, &command) != ESPANK_SUCCESS || words < 1)
+        return "Slurm withholds the task's environment or command";
 
     tilebind_request* request = NULL;
     tilebind_process* task = NULL;
     tilebind_plan* plan = NULL;
     if (make_request(count, arguments, typed, &request) ||
         tilebind_process_create((const char* const*)environment, &task) ||
-        tilebind_assign(NULL, task, request, &plan) || tilebind_share_apply(tilebind_plan_share(plan, 0)))
+        tilebind_process_set_program(task, command[0]) || tilebind_assign(NULL, task, request, &plan) ||
+        tilebind_share_apply(tilebind_plan_share(plan, 0)))
         return tilebind_last_error();
     for (int at = 0; tilebind_plan_note(plan, at) != NULL; ++at) say(tilebind_plan_note(plan, at), "");
     if (!export_variables(spank, tilebind_plan_share(plan, 0))) {

@@ -33,7 +33,7 @@ class Cluster:
         (self.root / "plugstack.conf").write_text(line)
 
     def run(self, *command, env=None, status=0, timeout=60):
-        words = [str(word) for word in ("timeout", timeout, *AS_USER, *command)]
+        words = [str(word) for word in ("timeout", "-k5", timeout, *AS_USER, *command)]
         variables = {name: str(value) for name, value in (env or {}).items()}
         print(json.dumps([words, variables, str(self.folder)]), file=self.rig.stdin, flush=True)
         result = subprocess.CompletedProcess(words, *json.loads(self.rig.stdout.readline()))

@@ -24,13 +24,23 @@ tilebind_share::tilebind_share(const Share& share)
       cpus(share.cpus.list()),
       memory(share.memory.list()),
       memory_policy(name_of(share.memory_policy)),
-      variables(as_entries(share.env)) {
+      nics(fmt::format("{}", fmt::join(share.nics, ","))),
+      variables(as_entries(share.env)),
+      unset(share.unset) {
     assignment.share = share;
 }
 
-tilebind_share::tilebind_share(const Assignment& assigned) : tilebind_share(assigned.share) {
+tilebind_share::tilebind_share(const Assignment& assigned, std::string_view program) : tilebind_share(assigned.share) {
     assignment = assigned;
-    variables = as_entries(exported_variables(assigned));
+    const auto binding = resolve(assigned, program);
+    variables = as_entries(binding.set);
+    unset = binding.unset;
+}
+
+std::vector<std::string> c_api::notes_of(const Assignment& assignment, const Settings& settings) {
+    auto notes = settings.quiet() ? std::vector<std::string>{} : assignment.notes;
+    if (settings.request().verbose) notes.push_back(describe(assignment));
+    return notes;
 }
 
 tilebind_status tilebind_plan_create(const char* node, const tilebind_request* request, int ranks,
@@ -51,9 +61,8 @@ tilebind_status tilebind_bind(const char* node, const tilebind_request* request,
                               tilebind_plan** plan) {
     return produce(plan, [&] {
         return with_settings(request, Environment::current(), [&](const Settings& settings) {
-            auto bound = tilebind::bind(settings.request(), given_rank(rank, ranks), node_source(node, settings));
-            if (settings.quiet()) bound.notes.clear();
-            return new tilebind_plan{{tilebind_share(bound.share)}, bound.notes};
+            const auto bound = tilebind::bind(settings.request(), given_rank(rank, ranks), node_source(node, settings));
+            return new tilebind_plan{{tilebind_share(bound.share)}, notes_of(bound, settings)};
         });
     });
 }
@@ -81,6 +90,9 @@ const char* tilebind_share_memory_policy(const tilebind_share* share) {
 }
 const char* tilebind_share_nic(const tilebind_share* share) {
     return share != nullptr ? share->assignment.share.nic.c_str() : nullptr;
+}
+const char* tilebind_share_nics(const tilebind_share* share) {
+    return share != nullptr ? share->nics.c_str() : nullptr;
 }
 const char* tilebind_share_variable(const tilebind_share* share, int index) {
     return share != nullptr ? text_at(share->variables, index) : nullptr;

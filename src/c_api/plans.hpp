@@ -10,14 +10,15 @@
 struct tilebind_share {
     /// With the variables of the plan alone.
     explicit tilebind_share(const tilebind::Share& share);
-    /// With every variable that `run` would change.
-    explicit tilebind_share(const tilebind::Assignment& assigned);
+    /// With every variable that `run` would change for this program.
+    tilebind_share(const tilebind::Assignment& assigned, std::string_view program);
 
     tilebind::Assignment assignment;
     std::string devices;
     std::string cpus;
     std::string memory;
     std::string memory_policy;
+    std::string nics;
     std::vector<std::string> variables;
     std::vector<std::string> unset;
 };
@@ -26,3 +27,10 @@ struct tilebind_plan {
     std::vector<tilebind_share> shares;
     std::vector<std::string> notes;
 };
+
+namespace tilebind::c_api {
+
+/// What `run` would print.
+std::vector<std::string> notes_of(const Assignment& assignment, const Settings& settings);
+
+}  // namespace tilebind::c_api

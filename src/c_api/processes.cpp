@@ -1,6 +1,4 @@
 // Planning for a process that is described, as a launcher or a plugin does for the tasks that it starts.
-#include <unistd.h>
-
 #include "c_api/plans.hpp"
 #include "c_api/request.hpp"
 #include "c_api/status.hpp"
@@ -17,27 +15,19 @@ struct tilebind_process {
     Environment environment;
     RankOverride rank = {};
     std::optional<CpuSet> cpus = {};
+    std::string program = {};
 };
 
 namespace {
 
 Assignment assign_to(const tilebind_process& process, Node node, const Request& request) {
     const auto& environment = process.environment;
-    if (!process.cpus) {
-        const auto job = this_job(environment, process.rank);
-        // A model of the very machine that the job runs on must still keep to the job's CPUs.
-        if (node.allowed_cpus.intersects(job.cpus) && node.cpus().size() == sysconf(_SC_NPROCESSORS_ONLN))
-            node.is_this_machine = true;
-        return assign(std::move(node), environment, request, job);
-    }
+    if (!process.cpus) return assign(std::move(node), environment, request, this_job(environment, process.rank));
     if (!node.allowed_cpus.intersects(*process.cpus))
         refuse("the process has CPUs {}, and the node allows {}; give some of those", process.cpus->list(),
                node.allowed_cpus.list());
     node.allowed_cpus &= *process.cpus;
-    Job job;
-    job.rank = detect_rank(environment, process.rank);
-    job.cpus = *process.cpus;
-    return assign(std::move(node), environment, request, job);
+    return assign(std::move(node), environment, request, {detect_rank(environment, process.rank), *process.cpus});
 }
 
 }  // namespace
@@ -67,16 +57,19 @@ tilebind_status tilebind_process_set_cpus(tilebind_process* process, const char*
     });
 }
 
+tilebind_status tilebind_process_set_program(tilebind_process* process, const char* program) {
+    return perform([&] { required(process, "process").program = required_text(program, "program"); });
+}
+
 tilebind_status tilebind_assign(const tilebind_node* node, const tilebind_process* process,
                                 const tilebind_request* request, tilebind_plan** plan) {
     return produce(plan, [&] {
         const auto& environment = required(process, "process").environment;
         return with_settings(request, environment, [&](const Settings& settings) {
-            auto assignment =
+            const auto assignment =
                 assign_to(*process, node != nullptr ? node->node : load_node(settings.node_source(), environment),
                           settings.request());
-            if (settings.quiet()) assignment.notes.clear();
-            return new tilebind_plan{{tilebind_share(assignment)}, assignment.notes};
+            return new tilebind_plan{{tilebind_share(assignment, process->program)}, notes_of(assignment, settings)};
         });
     });
 }

@@ -137,6 +137,7 @@ static void other_processes(void) {
     const tilebind_share* share = tilebind_plan_share(plan, 0);
     CHECK(tilebind_share_rank(share) == 1 && same(tilebind_share_devices(share), "gpu2"));
     CHECK(same(tilebind_share_cpus(share), "8-9") && same(tilebind_share_memory_policy(share), "local"));
+    CHECK(*tilebind_share_nic(share) != 0 && same(tilebind_share_nics(share), tilebind_share_nic(share)));
     CHECK(has_variable(share, "CUDA_VISIBLE_DEVICES=2") && getenv("CUDA_VISIBLE_DEVICES") == NULL);
     tilebind_plan_free(plan);
 

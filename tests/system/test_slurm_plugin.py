@@ -76,7 +76,7 @@ def test_slurms_gpus_as_run_binds_them(cluster, shape):
     run = [cluster.tilebind, "run", "--node", "node.json", "--"]
     plugged = tasks(cluster, *shape.split(), "--tilebind=on")
     assert all(devices(plugged)) and devices(plugged)[0] != devices(plugged)[1]
-    assert plugged == tasks(cluster, *shape.split(), *run)
+    assert plugged == tasks(cluster, *shape.split(), *run) == tasks(cluster, *shape.split(), "--tilebind=on", *run)
 
 
 def test_options_and_their_order(cluster):
@@ -93,6 +93,28 @@ def test_options_and_their_order(cluster):
         assert got == tasks(cluster, "-n2", *run, "--per", "card", "--cores-per-rank", 1, "--", env=env)
 
 
+def test_run_keeps_what_the_plugins_options_gave(cluster):
+    (cluster.folder / "site.conf").write_text("node = pvc:2x2\ncores-per-rank = 1\n")
+    env = {"TILEBIND_CONFIG": cluster.folder / "site.conf"}
+    step = ["-n2", "--tilebind=per=card,see=job"]
+    assert tasks(cluster, *step, env=env) == tasks(cluster, *step, cluster.tilebind, "run", "--", env=env)
+
+
+def test_variables_that_run_removes_or_leaves_out(cluster):
+    (cluster.folder / "torchrun").symlink_to("/usr/bin/env")
+    for program, has_count in (("env", True), ("./torchrun", False)):
+        result = cluster.run("srun", "--exclusive", "--tilebind=verbose", program, env={"GOMP_CPU_AFFINITY": 7})
+        assert ("OMP_NUM_THREADS=" in result.stdout) == has_count and "\nGOMP_CPU_AFFINITY=" not in result.stdout
+        assert "tilebind: rank 0 on " in result.stderr
+
+
+def test_a_part_stays_taken_while_its_task_runs(cluster):
+    step = "srun --overlap --tilebind=part=any/2"
+    first = f"{step} sh -c 'printenv TILEBIND_DEVICE; exec sleep 20'"
+    script = f"{first} | {{ read held && echo $held && {step} printenv TILEBIND_DEVICE; scancel $SLURM_JOB_ID.0; }}"
+    assert sorted(cluster.run("salloc", "--exclusive", "sh", "-c", script).stdout.split()) == ["gpu0.0", "gpu1.0"]
+
+
 def test_on_and_off(cluster):
     untouched = tasks(cluster, "-n2")
     assert devices(untouched) == [None, None] and all(devices(tasks(cluster, "-n2", "--tilebind")))
@@ -102,9 +124,9 @@ def test_on_and_off(cluster):
 
 
 def test_a_batch_script_is_left_alone_and_its_steps_are_not(cluster):
-    script = "echo script ${TILEBIND_DEVICE-none}; srun printenv TILEBIND_DEVICE | sort; touch ended"
+    script = "echo script ${TILEBIND_DEVICE-none}; srun printenv TILEBIND_DEVICE | sort"
     cluster.run("sbatch", "-n2", "-o", "batch.out", "--tilebind=per=card", f"--wrap={script}")
-    cluster.run("sh", "-c", "until [ -e ended ]; do sleep 0.1; done")
+    cluster.run("sh", "-c", 'while [ "$(squeue -h)" ]; do sleep 0.1; done', timeout=20)
     assert (cluster.folder / "batch.out").read_text() == "script none\ngpu0\ngpu1\n"
 
 
@@ -112,8 +134,9 @@ def test_the_default_leaves_other_binders_alone(cluster):
     cluster.plug("on node=pvc:2x2")
     run = [cluster.tilebind, "run", "--node", "pvc:2x2", "--per", "card", "--"]
     assert devices(tasks(cluster, "-n2", *run)) == ["gpu0", "gpu1"]
-    mpiexec = ["mpiexec.mpich", "-bootstrap", "slurm", "-n", 2, *run, "printenv", "TILEBIND_DEVICE"]
-    assert sorted(cluster.run("salloc", "-n2", *mpiexec).stdout.split()) == ["gpu0", "gpu1"]
+    (cluster.folder / "prted").symlink_to("/usr/bin/env")
+    for asked in ([], ["--tilebind=on"]):
+        assert ("TILEBIND_DEVICE=" in cluster.run("srun", *asked, "./prted").stdout) == bool(asked)
 
 
 def test_failures_name_their_cause_and_drain_no_node(cluster):
