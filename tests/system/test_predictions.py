@@ -6,6 +6,7 @@ import random
 import shlex
 
 import pytest
+from slurm_rig import PRETEND_SLURM
 from support import ROOT, TILEBIND, execute, json_lines, write_node
 
 pytestmark = pytest.mark.slow
@@ -170,5 +171,5 @@ def test_srun(threads, tmp_path):
     env["SHAPE"] = f"CPUs={12 * threads} Sockets=2 CoresPerSocket=6 ThreadsPerCore={threads}"
     env["GRES"] = "Name=gpu File=@/g[0-1] Cores=0-5\nName=gpu File=@/g[2-3] Cores=6-11"
     job = ["salloc", "-N3", "--exclusive", "--gres=gpu:4"]
-    rig = [*many_cpus(12 * threads), RIGS / "pretend-slurm", *job]
+    rig = [*many_cpus(12 * threads), *PRETEND_SLURM, *job]
     compare(tmp_path, node, [srun_line(pick, threads) for _ in range(LINES)], rig, env)

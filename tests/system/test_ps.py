@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 import pytest
+from slurm_rig import PRETEND_SLURM
 from support import (
     MASK,
     MPIEXEC,
     OWN_CPUS,
-    ROOT,
     TILEBIND,
     ask,
     clean_environment,
@@ -40,7 +40,7 @@ LAUNCHERS = [
     pytest.param([*MPIEXEC["openmpi"], "-n", 2], id="openmpi"),
     pytest.param([*MPIEXEC["openmpi"], "-n", 1, "--bind-to", "none", *MPIEXEC["mpich"], "-n", 2], id="nested"),
     pytest.param(
-        [ROOT / "tests/rig/pretend-slurm", "srun", "-N1", "-n2"],
+        [*PRETEND_SLURM, "srun", "-N1", "-n2"],
         id="slurm",
         marks=[
             pytest.mark.slow,
