@@ -79,6 +79,10 @@ void check_reserved(Inquiry& inquiry, const Placement& rank) {
 }
 
 void check_memory(Inquiry& inquiry, const Placement& rank) {
+    const auto is_bound = [&](const Memory& memory) { return rank.bound_memory.contains(memory.id); };
+    if (!rank.bound_memory.empty() &&
+        std::none_of(inquiry.node.memories.begin(), inquiry.node.memories.end(), is_bound))
+        return inquiry.leave_unjudged("memory", "some ranks' memory is bound to NUMA nodes whose place is not known");
     const auto near = [&](const Memory& memory) {
         return rank.bound_memory.contains(memory.id) &&
                inquiry.node.sockets(memory.cpus).intersects(inquiry.node.sockets(rank.cpus));

@@ -37,14 +37,15 @@ Node slimmed(Node node) {
     node.tcp_interfaces.clear();
     node.offline_cpus = {};
     for (auto& memory : node.memories) memory = {memory.id, memory.cpus, memory.kind, 0, {}};
-    // A picture needs only to tell switches apart.
-    std::vector<std::string> switches;
+    // A picture needs only to tell switches apart or, where there is none, host bridges.
+    std::vector<std::string> branches;
     const auto numbered = [&](const Bridges& bridges) {
-        const auto name = switch_of(bridges);
-        if (name.empty()) return Bridges{};
-        const auto number = std::find(switches.begin(), switches.end(), name) - switches.begin();
-        if (number == count_of(switches)) switches.push_back(name);
-        return Bridges{"", "", std::to_string(number)};
+        if (bridges.empty()) return Bridges{};
+        const bool has_switch = !switch_of(bridges).empty();
+        const auto name = has_switch ? switch_of(bridges) : bridges.front();
+        if (!holds(branches, name)) branches.push_back(name);
+        const auto number = std::to_string(std::find(branches.begin(), branches.end(), name) - branches.begin());
+        return has_switch ? Bridges{"", "", number} : Bridges{number};
     };
     for (auto& card : node.cards) {
         Card slim;
@@ -76,6 +77,9 @@ std::string node_text(const Node& whole) {
     if (auto text = to_snapshot(node, true); text.size() <= most_bytes) return text;
     for (auto& card : node.cards) card.bridges.clear();
     for (auto& nic : node.nics) nic.bridges.clear();
+    if (auto text = to_snapshot(node, true); text.size() <= most_bytes) return text;
+    // Some GPUs bring dozens of NUMA nodes.
+    std::erase_if(node.memories, [](const Memory& memory) { return memory.kind == MemoryKind::other; });
     return to_snapshot(node, true);
 }
 

@@ -7,6 +7,7 @@ import pytest
 from support import (
     HIERARCHY,
     MASK,
+    ROOT,
     SHOW_RANK,
     ask,
     column,
@@ -109,9 +110,29 @@ def test_bad_lists(arguments, named):
     assert named in refusal("audit", "--node", "aurora", *arguments.split())
 
 
-def test_a_report_is_one_atomic_write():
-    line = tilebind("report", "--node", "aurora").stdout
-    assert line.count("\n") == 1 and len(line) < 2048
+@pytest.mark.parametrize("model", sorted(path.stem for path in (ROOT / "data" / "models").iterdir()))
+def test_a_report_is_one_atomic_write(model):
+    line = tilebind("report", "--node", model, env=plan(model, "-n", 3, "--see", "job")[0]["env"]).stdout
+    assert line.count("\n") == 1 and len(line) < 1900
+    assert ask("audit", input=line, status=None)["damaged_lines"] == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--fill",
+        "--cpu-only 0",
+        "--see by-rank",
+        "--mem interleave",
+        "--ccl-workers 1",
+        "--nic all",
+        "--order round-robin",
+    ],
+)
+def test_what_a_plan_does_on_purpose_is_no_finding(options):
+    for node, ranks in (("aurora", 2), ("aurora", 7), ("frontier", 3), ("dgx-h100", 5)):
+        line = f"mpiexec --ppn {ranks} --cpu-bind none tilebind run {options} -- ./app"
+        assert findings("--node", node, "--command", line) == {}
 
 
 def test_banners_prefixes_and_repeats_are_no_trouble(job):
