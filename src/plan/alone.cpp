@@ -29,10 +29,12 @@ Plan plan_alone(const Node& node, const Environment& environment, const View& in
     auto placing = asked;
     placing.keep_cpus = request.keep_cpus || !divides;
     if (keeps) placing.cpu_only = request.cpu_only.contains(rank) ? Bitmap::parse("0") : Bitmap{};
-    auto layout = keeps ? separate_grants(with_cpus_of(node, {{{}, pin}}), environment, inherited,
-                                          {{grant.devices, pin, pin, true}}, placing)
-                        : common_grant(node, environment, inherited, placing);
-    layout = laid_out(node, inherited, placing, std::move(layout));
+    const auto granted = [&] {
+        if (!keeps) return common_grant(node, environment, inherited, placing);
+        const std::vector<Grant> own(1, {grant.devices, pin, pin, true});
+        return separate_grants(with_cpus_of(node, own), environment, inherited, own, placing);
+    };
+    auto layout = laid_out(node, inherited, placing, granted());
     const int index = keeps ? 0 : rank;
     if (index >= count_of(layout.seats))
         refuse("local rank {} is past the {}; pass --ranks N", rank, counted(layout.seats.size(), "device"));

@@ -190,7 +190,7 @@ CoreShares CoreDivider::one_each() const {
     }
     for (int pool = 0; pool < count_of(pools_); ++pool) {
         std::sort(picked[pool].begin(), picked[pool].end());
-        for (int i = 0; i < count_of(picked[pool]); ++i) shares.cores[pools_[pool].ranks[i]] = {picked[pool][i]};
+        for (int i = 0; i < count_of(picked[pool]); ++i) shares.cores[pools_[pool].ranks[i]].push_back(picked[pool][i]);
     }
     return shares;
 }
