@@ -102,8 +102,8 @@ std::string assumption(const Grant& grant, std::string_view cause) {
 
 Grant own_grant(const Applicant& applicant, const Request& request, std::vector<std::string>& notes) {
     const auto& [node, unnarrowed, environment, inherited, job, circumstances] = applicant;
-    const bool hides_all =
-        inherited.devices.empty() && !inherited.failure && inherited.findings.empty() && !node.working_leaves().empty();
+    // Beside ranks that have GPUs, one whose mask hides them all is no error.
+    const bool hides_all = !inherited.failure && granted_leaves(inherited).empty() && !node.working_leaves().empty();
     Grant grant{{}, node.allowed_cpus, node.allowed_cpus};
     if (!hides_all && environment.get(variable::assigned_devices) != variable::no_device)
         grant.devices = leaves_in_play(node, environment, inherited, request, notes);
@@ -112,7 +112,10 @@ Grant own_grant(const Applicant& applicant, const Request& request, std::vector<
     if (node.is_this_machine && job.launch->typed_cpus && unnarrowed.intersects(job.launch->cgroup))
         grant.cpus = unnarrowed & job.launch->cgroup;
     const auto* launcher = job.launch->ancestry.launcher;
-    grant.own_devices = launcher != nullptr && launcher->own_gpus.shows_in(environment);
+    // What a launcher hands to a node's only rank is that rank's, although it then gives no sign of how it was asked.
+    grant.own_devices =
+        launcher != nullptr && request.grant != GrantScope::job &&
+        (launcher->own_gpus.shows_in(environment) || (request.ranks == 1 && environment.has(launcher->job_gpu_count)));
     return grant;
 }
 
@@ -155,8 +158,8 @@ Planned planned_for(const Applicant& applicant, const Request& request, const Re
         return alone(applicant, request, std::move(grant), std::move(notes));
     std::vector<Grant> grants;
     if (lone) {
-        grants.push_back(
-            {grant.devices, node.allowed_cpus, grant.pinned, !common_devices || grant.devices.size() == 1});
+        grants.push_back({grant.devices, node.allowed_cpus, grant.pinned,
+                          grant.own_devices || !common_devices || grant.devices.size() == 1});
     } else {
         auto minutes = consult(applicant, request, "grants", entry_of(grant, typed_cpus, typed));
         grants = grants_in(node, minutes, job.rank.local);

@@ -72,7 +72,8 @@ std::optional<Process> process_of(pid_t pid) {
     const auto fields = split(std::string_view(text).substr(close + 2), ' ');
     if (fields.size() <= start_field) return std::nullopt;
     return Process{pid, whole_number(fields[parent_field]).value_or(0),
-                   leading_number(fields[start_field], 10).value_or(0), text.substr(open + 1, close - open - 1)};
+                   leading_number(fields[start_field], 10).value_or(0), text.substr(open + 1, close - open - 1),
+                   fields[0] == "Z"};
 }
 
 long long ticks_since_boot() {

@@ -22,8 +22,9 @@ Bitmap cgroup_memory();
 struct Process {
     pid_t pid = 0;
     pid_t parent = 0;
-    long long started = 0;  ///< In clock ticks since boot. With the pid it names the process for good.
-    std::string name;       ///< At most 15 characters.
+    long long started = 0;   ///< In clock ticks since boot. With the pid it names the process for good.
+    std::string name;        ///< At most 15 characters.
+    bool has_ended = false;  ///< Its parent has yet to ask for its status.
 };
 
 std::optional<Process> process_of(pid_t pid);
