@@ -85,7 +85,18 @@ std::string slurm_flags(const Node& node, const Environment& environment, const 
     if (const auto threads = whole_number(environment.get("OMP_NUM_THREADS").value_or(""));
         threads && value_in(first, "OMP_NUM_THREADS").empty())
         variables.push_back(fmt::format("OMP_NUM_THREADS={}", *threads));
-    if (!variables.empty()) flags += fmt::format(" --export=ALL,{}", fmt::join(variables, ","));
+    // Under --export=ALL a variable that the user has set goes before the listed one, so `env` must replace it.
+    const auto is_overruled = [&](const std::string& assignment) {
+        const auto name = assignment.substr(0, assignment.find('='));
+        return environment.has(name) && environment.get(name) != assignment.substr(name.size() + 1);
+    };
+    if (std::any_of(variables.begin(), variables.end(), is_overruled)) {
+        flags += fmt::format(" env {}", fmt::join(variables, " "));
+        plan.notes.emplace_back(
+            "the flags end in `env`, since Slurm lets inherited variables win; put them last before the program");
+    } else if (!variables.empty()) {
+        flags += fmt::format(" --export=ALL,{}", fmt::join(variables, ","));
+    }
     return flags + '\n';
 }
 
