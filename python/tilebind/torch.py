@@ -36,7 +36,7 @@ def main(words: list[str]) -> NoReturn:
     program = words[: 2 if words[:1] == ["-m"] else 1]
     if not program or (len(program) == 1 and not os.path.exists(program[0])):
         fail(f"there is no script {program[0]!r}; {USAGE}" if program else f"no script was given; {USAGE}")
-    warnings.showwarning = lambda message, *_: print(f"tilebind: {message}", file=sys.stderr)  # type: ignore[assignment]
+    warnings.showwarning = lambda message, *_: print(f"tilebind: {message}", file=sys.stderr)
     try:
         tilebind.bind(**options)  # type: ignore[arg-type]
     except tilebind.Error as error:

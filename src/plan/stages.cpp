@@ -11,14 +11,13 @@
 namespace tilebind {
 namespace {
 
-/// The job's CPUs near devices of whose local cores it has less than half the part that it has elsewhere.
-CpuSet scarce_cpus(const Node& node, const Group& group) {
+/// The job's CPUs near devices of whose local CPUs it has less than half the part that it has elsewhere.
+CpuSet scarce_cpus(const Group& group) {
     std::vector<std::pair<const CpuSet*, double>> parts;
     double best = 0;
     for (const auto& single : group.singles) {
         if (single.local.empty() || (!parts.empty() && *parts.back().first == single.local)) continue;
-        parts.emplace_back(&single.local,
-                           1.0 * core_count(node, single.local & group.cpus) / core_count(node, single.local));
+        parts.emplace_back(&single.local, 1.0 * (single.local & group.cpus).size() / single.local.size());
         best = std::max(best, parts.back().second);
     }
     CpuSet scarce;
@@ -40,7 +39,7 @@ Layout placed_without_starving(const Node& node, const Request& request, Layout 
                             std::none_of(granted.groups.begin(), granted.groups.end(), has_other_cpus);
     CpuSet scarce;
     for (const auto& group : granted.groups)
-        if (may_starve) scarce |= scarce_cpus(node, group);
+        if (may_starve) scarce |= scarce_cpus(group);
     if (scarce.empty() || scarce == first.cpus) return placed(node, request, std::move(granted));
     auto whole = placed(node, request, granted);
     for (auto& group : granted.groups) group.cpus -= scarce;
