@@ -114,7 +114,10 @@ void check_nic(Inquiry& inquiry, const Placement& rank, const Use& use) {
     for (const int index : usable_nics(node))
         if (nearness(node.nics[index]) < (best != nullptr ? nearness(*best) : own)) best = &node.nics[index];
     if (best == nullptr) return;
-    if (own != Nearness::machine) {
+    // A rank that lives beside its GPUs, where there is no NIC, is not at fault for some cores elsewhere.
+    const bool none_by_gpus = !use.undecided && use.local.intersects(rank.cpus) &&
+                              nic_distance(node, *best, use.local).shares == Nearness::machine;
+    if (own != Nearness::machine || none_by_gpus) {
         inquiry.note_once("nic", fmt::format("some ranks use a NIC of another NUMA node: {} where {} is nearer",
                                              printable(rank.nic), printable(best->name)));
         return;
