@@ -13,7 +13,7 @@ namespace {
 // RC_PARAMS in the environment overrides this, for a longer search.
 const int seeded = setenv("RC_PARAMS", "seed=20261225 max_success=400 noshrink=1", 0);
 
-Request default_request(const Node& node) {
+Request some_ranks(const Node& node) {
     Request request;
     request.ranks = generate::between(1, 3 * static_cast<int>(node.working_leaves().size()));
     return request;
@@ -35,6 +35,13 @@ std::map<std::string, std::vector<const Share*>> by_locality(const Node& node, c
     return groups;
 }
 
+/// Some devices have too few of the job's cores for the rules of an ordinary plan.
+bool is_cramped(const Plan& made) {
+    return std::any_of(made.notes.begin(), made.notes.end(), [](const std::string& note) {
+        return note.starts_with("too few") || note.starts_with("there are") || note.starts_with("CPUs");
+    });
+}
+
 template <class Counts>
 int spread_of(const Counts& counts) {
     const auto [least, most] = std::minmax_element(counts.begin(), counts.end(),
@@ -47,7 +54,7 @@ RC_GTEST_PROP(Plan, LoadsDifferByAtMostOneRank, ()) {
     node.allowed_cpus = generate::grant(node);
     std::map<DeviceId, int> load;
     for (const auto leaf : node.working_leaves()) load[leaf] = 0;
-    for (const auto& share : plan(node, {}, default_request(node)).ranks) {
+    for (const auto& share : plan(node, {}, some_ranks(node)).ranks) {
         RC_ASSERT(share.devices.size() == 1U);
         ++load.at(share.devices[0]);
     }
@@ -79,27 +86,29 @@ RC_GTEST_PROP(Plan, FewRanksSpreadOverSocketsThenCards, ()) {
 RC_GTEST_PROP(Plan, CoresAreGrantedLocalEqualAndInOrder, ()) {
     auto node = generate::node();
     node.allowed_cpus = generate::grant(node);
-    const auto made = plan(node, {}, default_request(node));
+    const auto made = plan(node, {}, some_ranks(node));
+    const bool cramped = is_cramped(made);
     int previous = -1;
     for (const auto& share : made.ranks) {
         const auto local = node.card(share.devices[0]).cpus & node.allowed_cpus;
         RC_ASSERT(!share.cpus.empty());
-        RC_ASSERT((local.empty() ? node.allowed_cpus : local).contains(share.cpus));
+        RC_ASSERT((local.empty() || cramped ? node.allowed_cpus : local).contains(share.cpus));
         RC_ASSERT(share.cpus.size() == made.ranks[0].cpus.size());
         RC_ASSERT(static_cast<int>(cores_in(node, share.cpus).size()) == share.cpus.size());
         RC_ASSERT(share.cpus.first() >= previous);
         previous = share.cpus.first();
         const auto home = node.sockets(node.card(share.devices[0]).cpus);
-        if (home.intersects(node.sockets(node.allowed_cpus))) RC_ASSERT(home.contains(node.sockets(share.cpus)));
+        if (!cramped && home.intersects(node.sockets(node.allowed_cpus)))
+            RC_ASSERT(home.contains(node.sockets(share.cpus)));
     }
 }
 
 RC_GTEST_PROP(Plan, CoresAreDisjointAsManyAsFitAndKeepToCaches, ()) {
     auto node = generate::node();
     if (generate::chance(2)) node.allowed_cpus = generate::grant(node);
-    const auto made = plan(node, {}, default_request(node));
+    const auto made = plan(node, {}, some_ranks(node));
     const auto groups = by_locality(node, made);
-    RC_PRE(!groups.contains(""));
+    RC_PRE(!groups.contains("") && !is_cramped(made));
     std::size_t fit = node.cores.size();
     for (const auto& [cpus, shares] : groups)
         fit = std::min(fit, cores_in(node, CpuSet::parse(cpus)).size() / shares.size());
@@ -134,11 +143,14 @@ RC_GTEST_PROP(Plan, ReservingACpuReservesItsCoreAndSmtTakesWholeOnes, ()) {
 }
 
 Request any_request(const Node& node) {
-    auto request = default_request(node);
+    auto request = some_ranks(node);
     request.per = generate::one_of({Per::tile, Per::tile, Per::card, Per::slice});
-    request.see = generate::one_of({See::own, See::own, See::job, See::all});
-    request.order = generate::one_of({Order::cpu, Order::device});
+    request.see = generate::one_of({See::own, See::own, See::job, See::all, See::by_rank});
+    request.order = generate::one_of({Order::cpu, Order::device, Order::round_robin});
+    request.masks = generate::one_of({Masks::automatic, Masks::numbers});
+    request.threads = generate::one_of({Threads::none, Threads::close});
     if (generate::chance(4)) request.gpus_per_rank = generate::one_of({2, 3, all_gpus});
+    request.fill = !request.gpus_per_rank && generate::chance(3);
     return request;
 }
 
@@ -148,8 +160,8 @@ std::optional<Plan> plan_if_possible(const Node& node, const Environment& enviro
         return plan(node, environment, request);
     } catch (const Error& error) {
         const std::string message = error.what();
-        for (const char* cause :
-             {"leaves no GPU", "is hidden by", "hierarchy is unknown", "--per slice needs", "--gpus-per-rank"})
+        for (const char* cause : {"leaves no GPU", "is hidden by", "hierarchy is unknown", "--per slice needs",
+                                  "into slices", "--see by-rank", "--gpus-per-rank"})
             if (message.find(cause) != std::string::npos) return std::nullopt;
         throw;
     }
@@ -181,6 +193,7 @@ RC_GTEST_PROP(Law, TheViewUnderAPlannedEnvironmentIsThePlannedDevices, ()) {
             std::getline(indices, index, ',');
             const auto root = get_devices(seen, mask_of(backend_of(node.card(device).vendor))).at(std::stoi(index));
             RC_ASSERT(root.name == device.without_slice().name());
+            if (request.see == See::by_rank) RC_ASSERT(index == environment.get("LOCAL_RANK").value_or(""));
             if (device.slice >= 0) RC_ASSERT(root.sub_devices.at(device.slice).name == device.name());
             planned.insert(device.without_slice());
         }
@@ -191,7 +204,7 @@ RC_GTEST_PROP(Law, TheViewUnderAPlannedEnvironmentIsThePlannedDevices, ()) {
 RC_GTEST_PROP(Plan, AnInheritedHierarchyIsKeptForOneTileARank, ()) {
     const auto node = generate::node();
     const auto inherited = generate::environment(node);
-    const auto made = plan_if_possible(node, inherited, default_request(node));
+    const auto made = plan_if_possible(node, inherited, some_ranks(node));
     RC_PRE(made && inherited.has("ZE_FLAT_DEVICE_HIERARCHY"));
     for (const auto& share : made->ranks)
         RC_ASSERT(inherited.with(share.env).get("ZE_FLAT_DEVICE_HIERARCHY") ==
@@ -208,7 +221,7 @@ RC_GTEST_PROP(Plan, JobsThatShareANodeShareNothingElse, ()) {
     for (; request.part < request.parts; ++request.part) {
         const auto made = plan(node, {}, request);
         for (const auto device : made.ranks[0].devices) RC_ASSERT(devices.insert(device).second);
-        if (made.notes.empty()) RC_ASSERT(!cpus.intersects(made.ranks[0].cpus));
+        if (!is_cramped(made)) RC_ASSERT(!cpus.intersects(made.ranks[0].cpus));
         cpus |= node.whole_cores(made.ranks[0].cpus);
     }
 }
@@ -221,9 +234,8 @@ RC_GTEST_PROP(Audit, FindsNoFaultInAPlanThatHasRoom, ()) {
     request.smt = generate::chance(3);
     request.memory = generate::one_of({MemoryPolicy::first_touch, MemoryPolicy::local});
     const auto made = plan_if_possible(node, inherited, request);
-    const auto is_cramped = [](const std::string& note) { return note.find("cores") != std::string::npos; };
     RC_PRE(made.has_value());
-    RC_PRE(std::none_of(made->notes.begin(), made->notes.end(), is_cramped));
+    RC_PRE(!is_cramped(*made));
     for (const auto& finding : audit(node, placements_of(node, inherited, *made)).findings)
         RC_FAIL(finding.kind + ": " + finding.message);
 }
