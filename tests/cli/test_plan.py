@@ -133,13 +133,13 @@ def test_an_inherited_mask_and_selector_are_a_grant():
     ]
 
 
-def test_r1_a_mask_that_skips_the_first_card(tmp_path):
+def test_a_mask_that_skips_the_first_card(tmp_path):
     [share] = plan(write_node(tmp_path, [{"vendor": "intel", "device_id": 0x56C0}] * 2), "-n", 1, env={MASK: "1"})
     assert share["env"].items() >= {MASK: "1", "TILEBIND_DEVICE": "gpu1", "TILEBIND_DEVICE_INDEX": "0"}.items()
 
 
 @pytest.mark.parametrize("hierarchy", HIERARCHIES)
-def test_r12_rank_r_gets_tile_r_or_card_r(hierarchy):
+def test_rank_r_gets_tile_r_or_card_r(hierarchy):
     inherited = {HIERARCHY: hierarchy}
     assert [visible("aurora", share["env"]) for share in plan("aurora", "-n", 12, env=inherited)] == [
         [tile] for tile in TILES
@@ -148,7 +148,7 @@ def test_r12_rank_r_gets_tile_r_or_card_r(hierarchy):
     assert [visible("aurora", share["env"]) for share in cards] == [[f"gpu{card}"] for card in range(6)]
 
 
-def test_r15_locality_overlaps_and_shares_do_not():
+def test_locality_overlaps_and_shares_do_not():
     devices = ask("ls", "--node", "aurora")["devices"]
     assert [device["name"] for device in devices] == TILES
     assert [device["local_cpus"] for device in devices] == ["0-51,104-155"] * 6 + ["52-103,156-207"] * 6
@@ -156,7 +156,7 @@ def test_r15_locality_overlaps_and_shares_do_not():
     assert len(cpus) == len(set(cpus)) == 96
 
 
-def test_r16_a_cgroup_with_one_gpu(tmp_path):
+def test_a_cgroup_with_one_gpu(tmp_path):
     cards = [{"vendor": "nvidia", "access": "open" if index == 2 else "denied"} for index in range(4)]
     made = ask("plan", "--node", write_node(tmp_path, cards), "-n", 4)
     assert (
@@ -165,7 +165,7 @@ def test_r16_a_cgroup_with_one_gpu(tmp_path):
     assert "unreachable" in made["notes"][0] and "--gpu-bind=none" in made["notes"][0]
 
 
-def test_r18_unlike_cards_are_named_by_uuid_or_pinned_order(tmp_path):
+def test_unlike_cards_are_named_by_uuid_or_pinned_order(tmp_path):
     cards = [{"vendor": "nvidia", "device_id": 1}, {"vendor": "nvidia", "device_id": 2}]
     node = write_node(tmp_path, cards)
     assert column(plan(node), "CUDA_DEVICE_ORDER") == ["PCI_BUS_ID"] * 2

@@ -38,6 +38,9 @@ def share(*arguments, env):
         {"SLURM_LOCALID": 7, "SLURM_STEP_TASKS_PER_NODE": "8(x3),12,1", "SLURM_NODEID": 3},
         TORCHRUN | {"LOCAL_RANK": 7},
         TORCHRUN | {"LOCAL_RANK": 0, "RANK": 19, "WORLD_SIZE": 24, "GROUP_WORLD_SIZE": 2},
+        STEP | {"LOCAL_RANK": 7, "LOCAL_SIZE": 12, "CROSS_RANK": 0, "TILEBIND_OPTIONS": "--see own"},
+        STEP | {"HOROVOD_LOCAL_RANK": 7, "HOROVOD_LOCAL_SIZE": 12, "TILEBIND_OPTIONS": "--see own"},
+        STEP | {"PARSL_WORKER_RANK": 7, "PARSL_WORKER_COUNT": 12},
         BATCH_SCRIPT | OPEN_MPI,
         STEP | TORCHRUN | {"LOCAL_RANK": 7},
         OPEN_MPI | {"LOCAL_RANK": 2, "LOCAL_WORLD_SIZE": 4},
@@ -48,7 +51,62 @@ def test_rank_7_of_12(env):
     assert share(env=env) == plan("aurora", "-n", 12)[7]
 
 
-def test_r10_pals_without_a_size():
+@pytest.mark.parametrize(
+    "env",
+    [{"LOCAL_RANK": 1, "LOCAL_SIZE": 4, "CROSS_RANK": 0}, {"HOROVOD_LOCAL_RANK": 1, "HOROVOD_LOCAL_SIZE": 4}],
+    ids=str,
+)
+def test_deepspeed_and_horovod_see_by_rank(env):
+    got = ask("run", "--dry-run", "--node", "polaris", env=env)
+    assert column([got], "devices") == ["gpu2"] and got["env"]["CUDA_VISIBLE_DEVICES"] == "3,2,1,0"
+
+
+def test_torchrun_names_by_rank():
+    env = TORCHRUN | {"LOCAL_RANK": 0}
+    assert "--see by-rank" in tilebind("run", "--dry-run", "--node", "aurora", env=env).stderr
+    assert tilebind("run", "--dry-run", "--node", "aurora", "--see", "own", env=env).stderr == ""
+
+
+def test_slurms_plugin_for_cray_is_not_pals():
+    env = {"SLURM_JOB_ID": 9, "SLURM_STEP_ID": 2, "SLURM_LOCALID": 0, "SLURM_STEP_TASKS_PER_NODE": 1}
+    env |= {"PALS_LOCAL_RANKID": 0, "PALS_LOCAL_SIZE": 1, "PMI_LOCAL_RANK": 0, "PMI_LOCAL_SIZE": 1}
+    marks = [
+        tilebind("run", "printenv", "TILEBIND_BOUND", env=env | {"PALS_APID": apid}).stdout for apid in ("9.2", "5f1c")
+    ]
+    assert [mark.partition(":")[0] for mark in marks] == ["Slurm", "PALS"]
+
+
+def test_uneven_flux_tasks_get_advice_that_flux_can_follow():
+    env = {"FLUX_TASK_LOCAL_ID": 0, "FLUX_JOB_SIZE": 3, "FLUX_JOB_NNODES": 2}
+    assert "--ranks '{{node.ntasks}}'" in refusal("run", "true", env=env, status=125)
+
+
+def test_a_flux_shell_inside_another_launcher_is_known_by_its_name(tmp_path):
+    (tmp_path / "flux-shell").symlink_to("/bin/sh")
+    env = {
+        "MPI_LOCALRANKID": 0,
+        "MPI_LOCALNRANKS": 1,
+        "FLUX_TASK_LOCAL_ID": 1,
+        "FLUX_JOB_SIZE": 2,
+        "FLUX_JOB_NNODES": 1,
+    }
+    command = [TILEBIND, "run", "--node", "pvc:2x2", "printenv", "TILEBIND_DEVICE"]
+    assert execute(tmp_path / "flux-shell", "-c", '"$@"; true', "sh", *command, env=env).stdout == "gpu1.0\n"
+
+
+def test_a_launcher_as_the_program_gets_no_thread_count(tmp_path):
+    (tmp_path / "torchrun").symlink_to("/usr/bin/env")
+    shown = tilebind("run", "--", tmp_path / "torchrun", env={"OMP_NUM_THREADS": os.cpu_count()}).stdout
+    assert "TILEBIND_BOUND" in shown and "OMP_NUM_THREADS" not in shown
+
+
+@needs_two_cpus
+def test_places_outside_the_share_do_not_reach_the_program():
+    result = tilebind("run", "--cpus", OWN_CPUS[1], "--", *SHOW_RANK, env={"GOMP_CPU_AFFINITY": OWN_CPUS[0]})
+    assert "GOMP_CPU_AFFINITY" not in result.stdout and "dropped" in result.stderr
+
+
+def test_pals_without_a_size():
     assert column([share(env={"PALS_LOCAL_RANKID": 7})], MASK) == ["7"]
     assert "--ranks" in refusal("run", "--dry-run", "--node", "aurora", env={"PALS_LOCAL_RANKID": 12}, status=125)
 
@@ -112,7 +170,13 @@ def test_keep_cpus_and_a_second_run_change_nothing():
 
 
 @pytest.mark.parametrize(
-    ("policy", "shown"), [("local", "policy: bind"), ("prefer-hbm", "policy: prefer"), ("none", "policy: default")]
+    ("policy", "shown"),
+    [
+        ("local", "policy: bind"),
+        ("prefer-hbm", "policy: prefer"),
+        ("none", "policy: default"),
+        ("interleave", "policy: interleave"),
+    ],
 )
 def test_the_memory_policy_is_applied(policy, shown):
     assert shown in tilebind("run", "--mem", policy, "--", "numactl", "--show").stdout

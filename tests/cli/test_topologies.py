@@ -91,14 +91,14 @@ def test_xgmi_pairs_stay_together():
     assert column(shares, "devices") == ["gpu4,gpu5", "gpu2,gpu3", "gpu6,gpu7", "gpu0,gpu1"]
 
 
-def test_r13_each_partition_once_and_on_its_own_socket():
+def test_each_partition_once_and_on_its_own_socket():
     shares = plan(TOPOLOGIES / "tuo.CPX.xml", "-n", 24)
     assert column(shares, "ROCR_VISIBLE_DEVICES") == [str(rank) for rank in range(24)]
     assert [numbers(share["cpus"])[0] // 24 for share in shares] == [rank // 6 for rank in range(24)]
     assert len({share["devices"][0]["pci"] for share in shares}) == 4
 
 
-def test_r20_flat_roots_of_one_address_are_one_card():
+def test_flat_roots_of_one_address_are_one_card():
     flat, composite = (plan(TOPOLOGIES / name) for name in ("intel-flat-4gpu.xml", "intel-4gpu.xml"))
     assert flat == composite and column(flat, "devices")[:3] == ["gpu0.0", "gpu0.1", "gpu1.0"]
     assert ask("name", "--node", TOPOLOGIES / "intel-flat-4gpu.xml", "ze3", env={HIERARCHY: "FLAT"})["name"] == "gpu1.1"
