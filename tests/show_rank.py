@@ -3,6 +3,22 @@
 import json
 import os
 
-WANTED = ("ZE_", "CUDA_", "TILEBIND_", "OMP_", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
+WANTED = (
+    "ZE_",
+    "CUDA_",
+    "ROCR_",
+    "HIP_",
+    "CCL_",
+    "GOMP_",
+    "MPICH_OFI",
+    "LOCAL_RANK",
+    "RANK",
+    "WORLD_SIZE",
+    "TILEBIND_",
+    "OMP_",
+    "PMI_RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+)
 got = {name: value for name, value in os.environ.items() if name.startswith(WANTED)}
 os.write(1, json.dumps({**got, "cpus": sorted(os.sched_getaffinity(0))}).encode() + b"\n")
