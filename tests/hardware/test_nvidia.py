@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from support import MPIEXEC, TILEBIND, ask, execute, json_lines
+from support import MPIEXEC, ROOT, TILEBIND, ask, execute, json_lines
 from wheels import install_wheel
 
 DRIVER = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
@@ -58,6 +58,42 @@ def test_a_cuda_program_under_run(card, tmp_path):
     ranks = json_lines(execute(*launch, tmp_path / "a.out", env=DRIVER).stdout.lower())
     assert ranks == [{"count": 1, "pci": card["pci"], "result": 42}] * 2
     assert ask("audit", input=execute(*launch, TILEBIND, "report").stdout)["findings"] == []
+
+
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+
+
+def test_a_cuda_program_under_torchrun_and_with_a_mask_for_each_rank(card, tmp_path):
+    (tmp_path / "kernel.cu").write_text(KERNEL)
+    execute("nvcc", "kernel.cu", cwd=tmp_path)
+    bound = [TILEBIND, "run", "--strict", "--", tmp_path / "a.out"]
+    masked = [
+        *MPIEXEC["openmpi"],
+        "-n",
+        1,
+        "env",
+        "CUDA_VISIBLE_DEVICES=0",
+        *bound,
+        ":",
+        "-n",
+        1,
+        "env",
+        f"CUDA_VISIBLE_DEVICES={card['uuid']}",
+        *bound,
+    ]
+    for launch in ([*TORCHRUN, "--nproc-per-node=2", "--no-python", "--", *bound], masked):
+        assert (
+            json_lines(execute(*launch, env=DRIVER).stdout.lower())
+            == [{"count": 1, "pci": card["pci"], "result": 42}] * 2
+        )
+    [hidden] = json_lines(execute(TILEBIND, "run", "--cpu-only", 0, "--", tmp_path / "a.out", env=DRIVER).stdout)
+    assert hidden["count"] == 0
+
+
+def test_an_unchanged_distributed_script(card, site):
+    launch = [*TORCHRUN, "--nproc-per-node=1", "-m", "tilebind.torch", ROOT / "tests" / "python" / "ddp_script.py"]
+    [got] = json_lines(execute(*launch, env=site | {"NCCL_SOCKET_IFNAME": "lo"}).stdout)
+    assert (got["gradient"], got["mask"]) == (1, card["uuid"])
 
 
 def test_pytorch_after_bind(card, site):

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 from support import (
+    MASK,
     MPIEXEC,
+    OWN_CPUS,
     RIG,
+    TILEBIND,
     column,
     execute,
     json_lines,
@@ -108,10 +111,41 @@ def test_binding_reaches_the_driver_and_is_refused_once_it_has_started(site):
     assert "Failed: Intel's GPU driver has started" in late.stderr
 
 
-def test_bind_under_run_returns_the_standing_share(site):
+def test_a_plan_from_grants(site):
+    grants = [{"devices": "gpu0,gpu1"}, {"devices": ["gpu2"], "cpus": [8, 9]}]
+    script = f"import tilebind; shares = tilebind.plan(node='polaris', grants={grants}).ranks;"
+    script += "print([(share.devices, len(share.cpus)) for share in shares])"
+    assert execute(sys.executable, "-c", script, env=site).stdout == "[(['gpu0', 'gpu1'], 16), (['gpu2'], 2)]\n"
+
+
+@needs_two_cpus
+def test_bind_keeps_to_the_job_with_a_snapshot_of_this_machine(site, tmp_path):
+    execute(TILEBIND, "snapshot", "-o", tmp_path / "node.json")
+    script = "import os, tilebind; tilebind.bind(node='node.json'); print(*os.sched_getaffinity(0))"
+    assert (
+        execute("taskset", "-c", OWN_CPUS[1], sys.executable, "-c", script, env=site, cwd=tmp_path).stdout
+        == f"{OWN_CPUS[1]}\n"
+    )
+
+
+def test_bind_meets_ranks_that_run_binds_and_drops_variables(site):
+    script = (
+        "import os, tilebind; print(*tilebind.bind(wait=30, strict=True).devices, 'GOMP_CPU_AFFINITY' in os.environ)"
+    )
+    python = ["-n", 1, "env", f"{MASK}=2,3", sys.executable, "-W", "ignore", "-c", script]
+    wrapped = ["-n", 1, "env", f"{MASK}=2,3", TILEBIND, "run", "--wait", 30, "printenv", "TILEBIND_DEVICE"]
+    env = site | {"TILEBIND_NODE": "pvc:2x2", "GOMP_CPU_AFFINITY": "0-999"}
+    assert sorted(execute(*MPIEXEC["mpich"], *python, ":", *wrapped, env=env).stdout.splitlines()) == [
+        "gpu1.0 False",
+        "gpu1.1",
+    ]
+
+
+@pytest.mark.parametrize("options", [["--per", "card"], ["--per", "card", "--see", "job"]], ids=str)
+def test_bind_under_run_returns_the_standing_share(site, options):
     script = "import os, tilebind; before = dict(os.environ); print(tilebind.bind().devices, before == os.environ)"
     env = site | {"TILEBIND_NODE": "pvc:2x2", "MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 2}
-    command = [Path(site["PYTHONPATH"], "bin", "tilebind"), "run", "--per", "card", "--", sys.executable, "-c", script]
+    command = [Path(site["PYTHONPATH"], "bin", "tilebind"), "run", *options, "--", sys.executable, "-c", script]
     assert execute(*command, env=env).stdout == "['gpu1'] True\n"
 
 

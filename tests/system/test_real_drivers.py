@@ -12,7 +12,9 @@ from support import (
     HIERARCHIES,
     HIERARCHY,
     MASK,
+    MPIEXEC,
     TILEBIND,
+    TOOLS,
     TOPOLOGIES,
     execute,
     json_lines,
@@ -201,6 +203,19 @@ def test_amd(seed, tmp_path):
 @pytest.mark.parametrize("capture", ["kfd-mi210.tar.gz", "kfd-mi308-cpx.tar.gz"])
 def test_amd_on_real_machines(capture, tmp_path):
     assert_amd_agrees(random.Random(SEED), AmdTree(tmp_path, captured_agents(TOPOLOGIES / capture)))
+
+
+def test_hips_device_local_rank_is_the_planned_one_in_each_of_eight_ranks(tmp_path):
+    buses = [0xC1, 0xC6, 0x03, 0x43, 0xD1, 0x83, 0x23, 0xDE]
+    tree = AmdTree(tmp_path, made_up_agents([(bus, 1, 100 + bus) for bus in buses]))
+    show = f"echo $LOCAL_RANK $TILEBIND_DEVICE $({TOOLS / 'on-driver' / 'list_amd'})"
+    bind = [TILEBIND, "run", "--see", "by-rank", "--keep-cpus", "--"]
+    result = tree.on_driver("sh", "-c", show, before=[*MPIEXEC["mpich"], "-n", 8, *bind])
+    ranks = sorted(line.split() for line in result.stdout.splitlines())
+    assert [(rank, listed[int(rank)]) for rank, _, *listed in ranks] == [
+        (str(rank), f"0000:{sorted(buses)[int(device[3:])]:02x}:00.0") for rank, (_, device, *_) in enumerate(ranks)
+    ]
+    assert len({device for _, device, *_ in ranks}) == 8
 
 
 def test_verify_and_the_live_list(tmp_path):
