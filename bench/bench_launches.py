@@ -8,7 +8,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from support import TILEBIND, clean_environment
+from support import MPIEXEC, TILEBIND, clean_environment
 from timing import Command, milliseconds, row
 
 
@@ -23,6 +23,31 @@ def measure_all(folder: Path) -> None:
         f"{ours:.2f} ms; taskset {taskset:.2f} ms; bash wrapper {script:.2f} ms",
         f"{ours / taskset:.2f}x taskset, at most 2x",
         ours <= 2 * taskset,
+    )
+    rank = {"MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 2, "TILEBIND_MEETING": folder / "meeting"}
+    ours, taskset = milliseconds(
+        folder, [[TILEBIND, "run", "--node", "pvc:6x2", "true"], ["taskset", "-c", 0, "true"]], 1000, rank
+    )
+    written = (folder / "meeting").exists()
+    row(
+        "The same as a rank, with a common grant of 12 tiles",
+        f"{ours:.2f} ms; taskset {taskset:.2f} ms; {'a' if written else 'no'} meeting",
+        f"{ours / taskset:.2f}x taskset, at most 2x",
+        ours <= 2 * taskset and not written,
+    )
+    launch = [*MPIEXEC["mpich"], "-n", 96, "sh", "-c"]
+    bound = f"=$MPI_LOCALRANKID exec {TILEBIND} run -q --strict --node pvc:48x2 true"
+    ours, peer = milliseconds(
+        folder,
+        [[*launch, name + bound] for name in ("ZE_AFFINITY_MASK", "NO_MASK")],
+        20,
+        {"TILEBIND_MEETING": folder / "meeting"},
+    )
+    row(
+        "96 ranks that meet, under MPICH",
+        f"{ours:.0f} ms; {peer:.0f} ms if they need not",
+        f"{ours / peer:.2f}x, at most 1.5x",
+        ours <= 1.5 * peer,
     )
     ours, peer = milliseconds(folder, [run, hwloc_bind], 100, cold=True)
     row("`run -- true`, cold", f"{ours:.1f} ms; hwloc-bind {peer:.1f} ms", "no slower", ours <= peer)
