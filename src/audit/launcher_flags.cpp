@@ -60,7 +60,7 @@ constexpr auto pals_flags = std::to_array<FlagRow>({
     {Meaning::gpu_bind, 1, "gpu-bind"},
     {Meaning::mem_bind, 1, "mem-bind"},
     {Meaning::other_launch, 1, "configfile rankfile"},
-    {Meaning::variable, 1, "env genv"},
+    {Meaning::variable, 2, "env genv"},
     {Meaning::unrelated, 1, "hostfile envlist genvlist wdir path umask pmi rlimits sym-links procinfo-file"},
     {Meaning::unrelated, 0,
      "envall envnone genvall genvnone l label line-buffer transfer no-transfer no-vni single-node-vni abort-on-failure "
@@ -234,7 +234,7 @@ Flag take_spelled(const Spelling& spelling, std::span<const Word>& words) {
               spelling.is_foreign};
     words = words.subspan(1);
     for (int taken = spelling.attached ? 1 : 0; taken < spelling.row->values; ++taken) {
-        // Hydra takes NAME=VALUE for NAME VALUE.
+        // NAME=VALUE stands for NAME VALUE.
         if (taken == 1 && holds(flag.value.text, '=')) break;
         if (words.empty()) refuse("{} lacks its value; give the whole line", printable(flag.name));
         flag.value.text += (taken == 1 ? "=" : "") + words[0].text;

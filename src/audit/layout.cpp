@@ -56,8 +56,12 @@ int longest_list(const Node& node, const LaunchLine& line) {
     std::vector<std::string> ignored;
     const auto cpus = bare_binding(line.text(Meaning::cpu_bind).value_or(""));
     const auto gpus = bare_binding(line.text(Meaning::gpu_bind).value_or(""));
-    return std::max(holds(cpus, ':') ? count_of(typed_sets(cpus, "cpu", node.cpus())) : 0,
-                    holds(gpus, ':') ? count_of(typed_gpus(gpus, ignored)) : 0);
+    const auto is_listed = [](const std::string& text) {
+        return holds(text, ':') && !text.starts_with("single") && !text.starts_with("per_task") &&
+               !text.starts_with("map:") && text.find("ldom") == std::string::npos;
+    };
+    return std::max(is_listed(cpus) ? count_of(typed_sets(cpus, "cpu", node.cpus())) : 0,
+                    is_listed(gpus) ? count_of(typed_gpus(gpus, ignored)) : 0);
 }
 
 void count_given_per_node(const LaunchLine& line, int per_node, LineLayout& layout) {
@@ -88,7 +92,11 @@ void count_ranks(const Node& node, const Environment& environment, const LaunchL
     if (const auto hosts = line.text(Meaning::hosts)) nodes = std::max(1, count_of(split_nonempty(*hosts, ',')));
     if (!layout.job_ranks) {
         const bool one_each = !line.is_typed && (line.dialect == Dialect::slurm || line.dialect == Dialect::flux);
-        layout.ranks = line.is_typed ? longest_list(node, line) : one_each && nodes ? 1 : 0;
+        const int listed = longest_list(node, line);
+        layout.ranks = one_each && nodes ? 1 : listed;
+        if (!line.is_typed && listed > 0 && layout.ranks == listed)
+            layout.note(fmt::format("the line gives no count, so a node is taken to get the {} that its list has",
+                                    counted(listed, "rank")));
         layout.nodes = nodes.value_or(1);
         if (layout.ranks == 0)
             refuse("nothing says how many ranks the node has; add -n or --ppn with a number from 1 to {}",
@@ -103,6 +111,22 @@ void count_ranks(const Node& node, const Environment& environment, const LaunchL
             fmt::format("the line does not say how many nodes the job has, so each is taken to get "
                         "{}; otherwise give the audit --ppn N",
                         counted(layout.ranks, "rank")));
+}
+
+/// Names them all at once.
+void require_written_out(const LaunchLine& line) {
+    std::vector<std::string> needed;
+    const bool needs_totals =
+        !line.has(Meaning::per_node) && !line.has(Meaning::per_socket) && !line.has(Meaning::map_by);
+    for (const auto* flag : line.flags()) {
+        const bool is_needed =
+            flag->meaning >= (needs_totals ? Meaning::ranks : Meaning::per_node) && flag->meaning <= Meaning::mem_bind;
+        if (is_needed && !flag->value.unexpanded.empty() && line.find(flag->meaning) == flag)
+            needed.push_back(printable(fmt::format("{} (in {})", flag->value.unexpanded, flag->name)));
+    }
+    if (needed.size() > 1)
+        refuse("the verdict needs the values of {}, and nothing in the line is expanded; write them in their places",
+               fmt::join(needed, ", "));
 }
 
 void leave_unpredicted(const LaunchLine& line, LineLayout& layout) {
@@ -133,6 +157,7 @@ void LineLayout::leave_open(const std::string& what, const std::string& why) {
 
 void lay_out(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
     if (node.allowed_cpus.empty()) refuse("every CPU of the node is reserved; reserve fewer");
+    require_written_out(line);
     count_ranks(node, environment, line, layout);
     if (layout.ranks < 1 || layout.ranks > limits::ranks_per_node)
         refuse("the node would get {} ranks, outside the limit of 1 to {}; add --ppn with the number on one node",

@@ -22,6 +22,12 @@ Prediction common_prediction(const Node& node, const Environment& environment, c
     return first;
 }
 
+/// The word after an unknown flag may be its value.
+bool knows_the_program(const LinePart& part) {
+    return part.flags.empty() || part.flags.back().meaning != Meaning::unknown || holds(part.flags.back().typed, '=') ||
+           part.program.size() < 2;
+}
+
 /// Only a line that can be planned, and that has fewer findings or none, is worth printing.
 bool does_better(const Node& node, const Environment& environment, const std::string& script,
                  const LineQuestion& question, const LaunchLine& line, const Verdict& before) try {
@@ -62,7 +68,8 @@ LineVerdict audit_line(const Node& node, const Environment& environment, const L
     verdict.not_judged.insert(verdict.not_judged.end(), prediction.layout.not_judged.begin(),
                               prediction.layout.not_judged.end());
     if (question.script) verdict.launcher = fmt::format("{}", fmt::join(titles, " or "));
-    if (question.script && line.parts.size() == 1 && !prediction.wrappers.has_binder) {
+    if (question.script && line.parts.size() == 1 && knows_the_program(line.parts[0]) &&
+        !prediction.wrappers.has_binder) {
         // Launchers' flags differ, so a line that fits several gets none added.
         if (readings.size() > 1) line.dialect = Dialect::mpich;
         const auto better = better_line(node, line, prediction, verdict, question.choice);

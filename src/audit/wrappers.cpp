@@ -58,6 +58,11 @@ CpuSet pinned_by(const Node& node, const std::string& flag, const std::string& v
     return cpus;
 }
 
+bool writes_mask(const Word& word) {
+    return word.text.find("_VISIBLE_DEVICES=") != std::string::npos ||
+           word.text.find("_AFFINITY_MASK=") != std::string::npos;
+}
+
 class WrapperChain {
   public:
     WrapperChain(const Node& node, const LaunchLine& line, std::span<StartingRank> ranks, LineLayout& layout)
@@ -113,7 +118,8 @@ class WrapperChain {
             layout_.note(fmt::format(
                 "by its name {} binds, so the line with tilebind leaves it out; keep whatever else it sets", name));
         }
-        found_.has_binder = found_.has_binder || launches;
+        found_.has_binder =
+            found_.has_binder || launches || std::any_of(found_.kept.begin(), found_.kept.end(), writes_mask);
         layout_.leave_open(
             fmt::format("what {} does", name),
             fmt::format("{} is not looked into, and may bind the rank anew; `tilebind ps` shows it in a real launch",

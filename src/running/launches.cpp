@@ -38,7 +38,7 @@ Node with_open_gpus(Node node, const Bitmap& open) {
 
 /// The GPUs of a Slurm task whose mask has been renumbered from 0, which shows that its cgroup hides the others.
 Bitmap fenced_by_slurm(const Environment& environment) try {
-    const auto given = Bitmap::parse(environment.get("SLURM_STEP_GPUS").value_or(""));
+    auto given = Bitmap::parse(environment.get("SLURM_STEP_GPUS").value_or(""));
     for (const auto& facts : vendor_facts)
         if (const auto mask = environment.get(runtime_of(facts.vendor).mask);
             mask && !mask->empty() && !given.contains(Bitmap::parse(*mask)))

@@ -7,6 +7,7 @@ CPUS = "list:1-8:9-16:17-24:25-32:33-40:41-48:53-60:61-68:69-76:77-84:85-92:93-1
 CARDS = "list:1-16:17-32:33-48:53-68:69-84:85-100"
 TORCH = "list:4-7:8-11:12-15:16-19:20-23:24-27:56-59:60-63:64-67:68-71:72-75:76-79"
 SLICES = "list:" + ":".join(map(str, [1, *range(2, 47, 2), 53, *range(54, 99, 2)]))
+FOURS = ",".join(f"{tile}:4" for tile in range(12))
 GOOD = f"mpiexec -n 24 -ppn 12 --cpu-bind={CPUS} gpu_tile_compact.sh ./app"
 FRONTIER = "srun -N1 -n8 -c7 --gpus-per-task=1"
 
@@ -33,7 +34,7 @@ def places(verdict):
             f"ZE_FLAT_DEVICE_HIERARCHY=FLAT mpiexec -n 12 -ppn 12 --cpu-bind {TORCH} python train.py",
             "by-rank",
         ),
-        ("aurora", f"ZEX_NUMBER_OF_CCS=0:4,1:4 mpiexec -n 48 -ppn 48 --cpu-bind {SLICES} python train.py", "blocks"),
+        ("aurora", f"ZEX_NUMBER_OF_CCS={FOURS} mpiexec -n 48 -ppn 48 --cpu-bind {SLICES} python train.py", "blocks"),
         ("aurora", "ZE_AFFINITY_MASK=1 mpiexec -n 4 --cpu-bind list:5:6:7:8 ./app &", None),
         ("frontier", f"{FRONTIER} --gpu-bind=closest ./app", None),
         ("frontier", f"{FRONTIER} --gpu-bind=closest tilebind run ./app", None),
@@ -61,6 +62,7 @@ def test_the_sites_recipes_are_sound(node, line, choice):
         ("aurora", f"export FI_CXI_DEVICE_NAME=cxi0\n{GOOD}", {"far_nic"}),
         ("aurora", f"CCL_PROCESS_LAUNCHER=pmix {GOOD}", {"hidden_peers"}),
         ("aurora", "mpiexec -n 4 --cpu-bind list:40:41:42:43 --gpu-bind list:5.1 ./app &", {"far_device"}),
+        ("aurora", "ZE_AFFINITY_MASK=5.1 mpiexec -n 4 --cpu-bind list:40:41:42:43 ./app &", {"far_device"}),
         ("aurora", "mpiexec -n 2 --cpu-bind list:1-51:53-103 --mem-bind=list:3:2 ./app", {"far_memory"}),
         ("aurora", "mpiexec -n 2 --cpu-bind list:1-51:53-103 numactl --preferred 2 ./app", {"far_memory"}),
         ("frontier", f"{FRONTIER} ./app", {"far_device"}),
@@ -88,6 +90,8 @@ def test_frontiers_line_gives_its_guides_table():
 def test_the_better_line_keeps_nothing_that_would_undo_it():
     assert judged("lumi", "srun -N1 -n8 ./select_gpu ./app")["better"] == "srun -N1 -n8 tilebind run -- ./app"
     assert judged("lumi", "srun -N2 torchrun --nproc-per-node 8 train.py")["better"] is None
+    assert judged("lumi", "srun -N1 -n8 bash -c 'ROCR_VISIBLE_DEVICES=$SLURM_LOCALID ./app'")["better"] is None
+    assert judged("lumi", "srun -N1 -n8 --new-flag value ./app")["better"] is None
 
 
 def test_the_better_line_keeps_all_that_does_not_bind():
@@ -122,6 +126,8 @@ def test_lines_as_people_paste_them(script):
     [
         ("srun -N 2 -n 16 ./app", 8),
         ("srun -N2 ./app", 1),
+        ("srun --cpu-bind=map_cpu:49,57,17 ./app", 3),
+        ("mpiexec --env A 1 --ppn 5 --cpu-bind none ./app", 5),
         ("srun -n 64 -c7 --gpus-per-task=1 ./app", 8),
         ("srun --nodes=3 --ntasks-per-no 4 -luK1 ./app", 4),
         ("#SBATCH -N 4\n#SBATCH --ntasks-per-node=2 # two\nsrun ./app", 2),
@@ -147,6 +153,7 @@ def test_each_program_of_a_line_has_its_own_variables():
     ("line", "named"),
     [
         ("mpiexec -n 12 --cpu-bind=$CPU_BIND ./app", "$CPU_BIND"),
+        ("mpiexec -n $N --ppn $P -d $D ./app", "of $P (in --ppn), $D (in -d)"),
         ("N=12; mpiexec -n ${N} ./app", "${N}"),
         ("mpiexec -n 12 $FLAGS ./app", "$FLAGS"),
         ("mpiexec $FLAGS --ppn 12 app", "$FLAGS"),
