@@ -90,8 +90,7 @@ Share unchanged_share(const Applicant& applicant, const Environment& environment
     auto share = standing_share(applicant.node, environment, applicant.job.rank.local, cpus);
     share.keep_cpus = request.keep_cpus;
     share.memory_policy = request.memory;
-    share.memory = nearest_memory(
-        applicant.node, request.memory == MemoryPolicy::interleave ? applicant.unnarrowed_cpus : cpus, request.memory);
+    share.memory = nearest_memory(applicant.node, cpus, request.memory);
     return share;
 }
 

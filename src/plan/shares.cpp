@@ -20,20 +20,24 @@ void give_memory(const Node& node, const Request& request, const Layout& layout,
     if (request.memory == MemoryPolicy::prefer_hbm && std::none_of(node.memories.begin(), node.memories.end(), is_fast))
         plan.notes.emplace_back(
             "this job has no high-bandwidth memory, so --mem prefer-hbm prefers ordinary local memory");
-    // Interleaving over a rank's own NUMA node alone would change nothing, so it goes over those of the whole job.
-    const bool interleave = request.memory == MemoryPolicy::interleave;
-    auto memory = interleave ? nearest_memory(node, node.allowed_cpus, request.memory) : Bitmap{};
+    Bitmap memory;
     CpuSet within_previous;
     for (auto& share : plan.ranks) {
         // Neighbouring ranks mostly lie within one NUMA node, which then needs no search.
         const auto& near = request.keep_cpus ? layout.bundles[layout.seats[share.rank].bundle].local : share.cpus;
-        if (!interleave && !within_previous.contains(near)) {
+        if (!within_previous.contains(near)) {
             memory = nearest_memory(node, near, request.memory);
             within_previous = sole_locality(node, memory);
         }
         share.memory = memory;
         share.memory_policy = request.memory;
     }
+    const auto has_several = [](const Share& share) { return share.memory.size() > 1; };
+    if (request.memory == MemoryPolicy::interleave && node.allowed_memory.size() > 1 &&
+        std::none_of(plan.ranks.begin(), plan.ranks.end(), has_several))
+        plan.notes.emplace_back(
+            "each rank lies within one NUMA node, so --mem interleave has nothing to spread over; for all nodes, put "
+            "`numactl --interleave=all` before the program");
 }
 
 /// oneCCL takes one list for the node and picks each local rank's entries from it.

@@ -226,7 +226,7 @@ RC_GTEST_PROP(Options, RoundRobinDealsTheSameSharesToOtherRanks, ()) {
     }
 }
 
-RC_GTEST_PROP(Options, ThreadPlacesAreTheSharesCpusAndMemoryInterleavesOverTheJob, ()) {
+RC_GTEST_PROP(Options, ThreadPlacesAreTheSharesCpusAndMemoryInterleavesOverTheirNodes, ()) {
     auto node = generate::node();
     node.allowed_cpus = generate::grant(node);
     Request request;
@@ -239,7 +239,7 @@ RC_GTEST_PROP(Options, ThreadPlacesAreTheSharesCpusAndMemoryInterleavesOverTheJo
         std::erase_if(places, [](char c) { return c == '{' || c == '}'; });
         RC_ASSERT(CpuSet::parse(places).list() == share.cpus.list());
         for (const auto& memory : node.memories)
-            RC_ASSERT(share.memory.contains(memory.id) == memory.cpus.intersects(node.allowed_cpus));
+            RC_ASSERT(share.memory.contains(memory.id) == memory.cpus.intersects(share.cpus));
     }
 }
 
