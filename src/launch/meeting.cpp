@@ -7,6 +7,7 @@
 #include <chrono>
 #include <map>
 #include <thread>
+#include <tuple>
 
 #include "base/checksum.hpp"
 #include "base/text.hpp"
@@ -142,7 +143,7 @@ class Round {
         unlinkat(folder, draft.c_str(), 0);
         if (const auto file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
             file && append_within_limit(file, verdict_text(key_, verdict)))
-            linkat(folder, draft.c_str(), folder, verdict_name_.c_str(), 0);
+            std::ignore = linkat(folder, draft.c_str(), folder, verdict_name_.c_str(), 0);
         unlinkat(folder, draft.c_str(), 0);
     }
 

@@ -31,7 +31,9 @@ Plan plan_alone(const Node& node, const Environment& environment, const View& in
     if (keeps) placing.cpu_only = request.cpu_only.contains(rank) ? Bitmap::parse("0") : Bitmap{};
     const auto granted = [&] {
         if (!keeps) return common_grant(node, environment, inherited, placing);
-        const std::vector<Grant> own(1, {grant.devices, pin, pin, true});
+        std::vector own(1, grant);
+        own[0].cpus = pin;
+        own[0].own_devices = true;
         return separate_grants(with_cpus_of(node, own), environment, inherited, own, placing);
     };
     auto layout = laid_out(node, inherited, placing, granted());

@@ -24,7 +24,7 @@ std::vector<Bundle> bundles_to_spread(const Node& node, const Group& group, cons
     notes.push_back(fmt::format(
         "{} with {} devices each need more than the {} here, so some are shared{}", counted(ranks, "rank"), each,
         devices, ranks <= devices ? fmt::format("; --gpus-per-rank {} shares none", devices / ranks) : ""));
-    return overlapping_bundles(group.singles, each, std::min(ranks, devices));
+    return overlapping_bundles(group.singles, each, ranks);
 }
 
 void seat_evenly(const Node& node, const Request& request, int index, Layout& layout) {
