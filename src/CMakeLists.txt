@@ -92,10 +92,3 @@ if(DPCPP_FOUND)
   set_target_properties(tilebind_sycl PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
-
-# Each relocated page and each library is paid for by every rank.
-if(TILEBIND_PORTABLE)
-  target_sources(tilebind_cli PRIVATE ${PROJECT_SOURCE_DIR}/packaging/without_libm.c)
-  target_link_options(tilebind_cli PRIVATE -no-pie)
-  target_link_libraries(tilebind_cli PRIVATE -Wl,-Bstatic,-lstdc++,-lm,-Bdynamic)
-endif()

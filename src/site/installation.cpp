@@ -13,7 +13,7 @@ namespace {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
-/// The command lies in PREFIX/bin. A library lies somewhere below PREFIX/lib, as deep as Python's site-packages.
+/// The command lies in PREFIX/bin or libexec. A library lies somewhere below PREFIX/lib, as deep as site-packages.
 std::string own_prefix() {
     Dl_info symbol{};
     link_map* object = nullptr;
@@ -22,7 +22,7 @@ std::string own_prefix() {
     if (object == nullptr || *object->l_name == '\0') {
         if (readlink("/proc/self/exe", path.data(), path.size() - 1) < 0) return "";
         const auto folder = folder_of(path.data());
-        return folder.ends_with("/bin") ? folder_of(folder) : folder;
+        return folder.ends_with("/bin") || folder.ends_with("/libexec") ? folder_of(folder) : folder;
     }
     auto library = folder_of(realpath(object->l_name, path.data()) != nullptr ? path.data() : object->l_name);
     for (auto above = library; above.find('/') != std::string::npos; above = folder_of(above))

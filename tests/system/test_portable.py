@@ -8,7 +8,20 @@ import zipfile
 
 import pytest
 from installs import libdir, pkg_config, tool_folder, unpack
-from support import MASK, MPIEXEC, ROOT, SHOW_RANK, TILEBIND, column, execute, json_lines, needs_two_cpus, numbers, plan
+from support import (
+    MASK,
+    MPIEXEC,
+    OWN_CPUS,
+    ROOT,
+    SHOW_RANK,
+    TILEBIND,
+    column,
+    execute,
+    json_lines,
+    needs_two_cpus,
+    numbers,
+    plan,
+)
 
 PORTABLE = tool_folder("TILEBIND_TEST_PORTABLE")
 pytestmark = [
@@ -79,6 +92,22 @@ def test_the_tarball_runs_the_main_job(root, prefix):
     assert "No fault" in execute(*inside(root), "/opt/moved/bin/tilebind", "check", "--node", "aurora").stdout
 
 
+def test_the_static_command_and_its_twin_are_one(prefix, tmp_path):
+    moved = shutil.copytree(prefix, tmp_path / "moved", symlinks=True)
+    (moved / "etc").mkdir()
+    (moved / "etc/tilebind.conf").write_text("per = card\nnode = pvc:2x2\n")
+    command = tmp_path / "link"
+    command.symlink_to(moved / "bin/tilebind")
+    assert "INTERP" not in execute("readelf", "-l", command).stdout and "gpu1 " in execute(command, "plan").stdout
+    # A pinned process asks for its cgroup's CPUs from a thread.
+    pinned = ["taskset", "-c", OWN_CPUS[0], command, "run", "printenv", "TILEBIND_DEVICE"]
+    assert execute(*pinned).stdout == "gpu0\n"
+    preloaded = [ROOT / "tests/rig/many-cpus", 208, command, "run", "--node", "aurora", "--rank", 5, "-n", 6]
+    assert execute(*preloaded, "printenv", "TILEBIND_DEVICE").stdout == "gpu5\n"
+    shutil.rmtree(moved / "libexec")
+    assert "libexec/tilebind" in execute(command, "plan", status=2).stderr and execute(*pinned).stdout == "gpu0\n"
+
+
 def test_the_tarballs_c_library_loads_there(root, prefix):
     script = (
         "import ctypes; print(ctypes.CDLL('/opt/moved/lib/libtilebind.so.1').tilebind_bind(b'?', None, 0, 1, None))"
@@ -111,6 +140,8 @@ def test_no_file_names_the_build_host_or_shows_its_hwloc(prefix, wheel, tmp_path
     for folder in (ROOT, PORTABLE.parent):
         assert [path for path in files if f"{folder}/".encode() in path.read_bytes()] == []
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
-    assert len(binaries) == 5
+    assert len(binaries) == 6
     for path in binaries:
-        assert not re.search(r" hwloc_|libhwloc|libstdc|R(UN)?PATH", execute("objdump", "-pT", path).stdout), path
+        assert not re.search(
+            r" hwloc_|libhwloc|libstdc|R(UN)?PATH", execute("readelf", "-dW", "--dyn-syms", path).stdout
+        ), path
