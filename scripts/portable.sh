@@ -51,8 +51,8 @@ collect_licences() {
     local name unpacked
     mkdir -p "$portable_root/licences"
     cp "$portable_root/hwloc/COPYING" "$portable_root/licences/hwloc.txt"
-    cp packaging/glibc-notice.txt "$portable_root/licences/glibc.txt"
-    cat /usr/share/{common-licenses/LGPL-2.1,licenses/glibc/COPYING.LIB} >>"$portable_root/licences/glibc.txt" 2>/dev/null || true
+    cat packaging/glibc-notice.txt "$portable_root"/compiler/*/sysroot/usr/share/licenses/glibc/{COPYING.LIB,LICENSES} \
+        >"$portable_root/licences/glibc.txt"
     for name in cli11 fmt nlohmann_json; do
         [[ -s $portable_root/licences/$name.txt ]] && continue
         unpacked=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$portable_root/compiler/conda-meta/$name"-*.json)
