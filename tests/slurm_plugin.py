@@ -9,7 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support import BUILD, ROOT, clean_environment
+from slurm_rig import PRETEND_SLURM
+from support import BUILD, clean_environment
 
 AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 SERVE = """
@@ -53,7 +54,7 @@ def cluster_with_plugin():
         for name in ("tilebind", "tilebind_spank.so"):
             shutil.copy(BUILD / name, folder)
         shutil.chown(folder, "nobody")
-        command = [ROOT / "tests/rig/pretend-slurm", sys.executable, "-c", SERVE]
+        command = [*PRETEND_SLURM, sys.executable, "-c", SERVE]
         env = clean_environment({"PLUGSTACK": f"required {folder}/tilebind_spank.so"})
         with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rig:
             yield Cluster(rig, folder)

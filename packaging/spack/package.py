@@ -13,6 +13,7 @@ class Tilebind(CMakePackage):
     version("0.2.0")
 
     variant("sycl", default=False, description="Build the module that asks the SYCL runtime")
+    variant("slurm", default=False, description="Build the Slurm plugin")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
@@ -23,10 +24,14 @@ class Tilebind(CMakePackage):
     depends_on("nlohmann-json@3.11:", type="build")
     depends_on("hwloc@2.9:2")
     depends_on("intel-oneapi-compilers@2025.3:", when="+sycl")
+    depends_on("slurm", type="build", when="+slurm")
     conflicts("%gcc@:11", msg="tilebind needs C++20")
 
     def cmake_args(self) -> list[str]:
-        arguments = [self.define_from_variant("TILEBIND_SYCL", "sycl")]
+        arguments = [
+            self.define_from_variant("TILEBIND_SYCL", "sycl"),
+            self.define_from_variant("TILEBIND_SPANK", "slurm"),
+        ]
         if self.spec.satisfies("+sycl"):
             arguments.append(self.define("DPCPP_ROOT", self["intel-oneapi-compilers"].component_prefix))
         return arguments
