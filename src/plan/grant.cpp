@@ -71,8 +71,8 @@ Group with_devices(const Node& node, const View& inherited, const Request& reque
     CpuSet local;
     if (!inherited.unresolved.empty())
         for (const auto leaf : visible_leaves(inherited)) local |= node.card(leaf).cpus;
-    group.singles = leaves.empty() ? std::vector{Bundle{{}, {}, local.empty() ? group.cpus : local}}
-                                   : single_bundles(node, leaves, request.per.value_or(Per::tile));
+    group.singles = single_bundles(node, leaves, request.per.value_or(Per::tile));
+    if (leaves.empty()) group.singles.emplace_back().local = local.empty() ? group.cpus : local;
     if (request.per == Per::slice && group.has_gpus()) {
         group.slices = slices_for(inherited, request, ranks, count_of(group.singles));
         group.singles = slice_bundles(node, group.singles, group.slices);
@@ -100,7 +100,8 @@ void add_group(Group group, const Request& request, Layout& layout) {
     std::copy_if(group.ranks.begin(), group.ranks.end(), std::back_inserter(others.ranks), is_cpu_only);
     if (!others.ranks.empty()) {
         std::erase_if(group.ranks, is_cpu_only);
-        others = {others.ranks, {Bundle{{}, {}, group.cpus}}, group.cpus, group.worker_cpus};
+        others.singles.emplace_back().local = others.cpus = group.cpus;
+        others.worker_cpus = group.worker_cpus;
         others.cpu_only = true;
     }
     if (!group.ranks.empty()) layout.groups.push_back(std::move(group));
