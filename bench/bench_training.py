@@ -11,9 +11,9 @@ from pathlib import Path
 from support import MPIEXEC, TILEBIND, execute
 from timing import Command, row
 
-STEP = [sys.executable, Path(__file__).with_name("training_step.py"), 3]
+STEP = [sys.executable, Path(__file__).with_name("training_step.py"), 2]
 DRIVER = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-ROUNDS = 3
+ROUNDS = 7
 
 
 def by_hand(lists: list[list[int]]) -> Command:
@@ -49,11 +49,17 @@ def measure_all(folder: Path) -> None:
     }
     binders = [[], [TILEBIND, "run", "--"], *hand_typed()]
     for name, launcher in launchers.items():
-        rounds = [[steps_a_second([*launcher, *binder]) for binder in binders] for _ in range(ROUNDS)]
-        default, ours, *typed = map(statistics.median, zip(*rounds))
+        rates: list[list[float]] = [[] for _ in binders]
+        for turn in range(ROUNDS):
+            # The default is far behind and needs fewer rounds. The others swap places, to even out any drift.
+            for index in sorted(range(turn > 2, len(binders)), reverse=turn % 2 == 1):
+                rates[index].append(steps_a_second([*launcher, *binders[index]]))
+        default, ours, *typed = map(statistics.median, rates)
+        ranges = [f"{min(own):.1f} to {max(own):.1f}" for own in rates]
         row(
             f"A training step under {name}",
-            f"{ours:.1f} steps/s; its default {default:.1f}; by hand {max(typed):.1f}",
+            f"{ours:.1f} steps/s ({ranges[1]}); its default {default:.1f}; "
+            f"by hand {max(typed):.1f} ({ranges[2 + typed.index(max(typed))]})",
             f"{ours / default:.1f}x the default, at least 2x; {ours / max(typed):.0%} of by hand, at least 95%",
             ours >= 2 * default and ours >= 0.95 * max(typed),
         )
