@@ -13,6 +13,8 @@ from timing import Command, row
 
 STEP = [sys.executable, Path(__file__).with_name("training_step.py"), 2]
 DRIVER = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+# By default glibc maps and unmaps every batch, and in a virtual machine those page faults vary by half from run to run.
+STEADY_HEAP = {"MALLOC_MMAP_MAX_": 0, "MALLOC_TRIM_THRESHOLD_": 2**33}
 ROUNDS = 7
 
 
@@ -34,7 +36,7 @@ def hand_typed() -> list[Command]:
 
 
 def steps_a_second(command: Command) -> float:
-    rates = re.findall(r"steps/s (\S+)", execute(*command, *STEP, env=DRIVER).stdout)
+    rates = re.findall(r"steps/s (\S+)", execute(*command, *STEP, env=DRIVER | STEADY_HEAP).stdout)
     return min(map(float, rates))
 
 
