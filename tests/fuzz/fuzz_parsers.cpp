@@ -133,9 +133,7 @@ void rosters(Text text) {
 void grants(Text text) {
     const auto exchange = [&](Text own) { return std::vector{own, text + own.substr(own.rfind(';') + 1)}; };
     const Environment environment{{"MPI_LOCALRANKID", "0"}, {"MPI_LOCALNRANKS", "2"}, {"CUDA_VISIBLE_DEVICES", "0"}};
-    Job job;
-    job.rank = detect_rank(environment);
-    job.cpus = small_node().allowed_cpus;
+    static const auto job = this_job(environment);
     assign(small_node(), environment, {}, job, {true, false, exchange});
 }
 
