@@ -9,6 +9,8 @@
 namespace tilebind {
 namespace {
 
+constexpr int own_card_only = -1;
+
 /// CUDA shows a process one MIG instance and nothing beside it.
 bool stands_alone(const Node& node, const Bundle& bundle) {
     const auto leaf = bundle.leaves.front();
@@ -29,7 +31,7 @@ const Bundle* closest_idle(const Node& node, const Group& group, const Bundle& b
         const auto on_its_card = [&](DeviceId leaf) { return leaf.card == single.leaves[0].card; };
         const std::pair apart(std::none_of(bundle.leaves.begin(), bundle.leaves.end(), on_its_card),
                               node.distance(bundle.local, single.local));
-        if (apart.second > furthest || (closest != nullptr && apart >= least)) continue;
+        if ((apart.first && apart.second > furthest) || (closest != nullptr && apart >= least)) continue;
         closest = &single;
         least = apart;
     }
@@ -69,8 +71,8 @@ Layout with_idle_devices(const Node& node, Layout layout) {
         grown.push_back(layout.bundles[seat.bundle]);
         used.insert(grown.back().devices.begin(), grown.back().devices.end());
     }
-    // The ranks take turns: first at what shares their CPUs or socket, then at the rest.
-    for (const int furthest : {furthest_in_socket, std::numeric_limits<int>::max()})
+    // The ranks take turns: first at the rest of their cards, then at what shares their socket, then at all else.
+    for (const int furthest : {own_card_only, furthest_in_socket, std::numeric_limits<int>::max()})
         for (bool changed = true; std::exchange(changed, false);)
             for (std::size_t seat = 0; seat < grown.size(); ++seat) {
                 const auto* idle =

@@ -142,6 +142,14 @@ def test_fill_uses_all_gpus_and_cores_of_every_capture():
     assert planned > 0
 
 
+def test_fill_keeps_a_cards_tiles_together():
+    assert column(plan("stampede3", "-n", 3, "--fill", "--gpus", "gpu0,gpu1"), "devices") == [
+        "gpu0.0",
+        "gpu0.1",
+        "gpu1.0,gpu1.1",
+    ]
+
+
 def test_round_robin():
     assert column(plan("polaris", "-n", 8, "--order", "round-robin"), CUDA) == list("32103210")
 
