@@ -139,6 +139,7 @@ Assignment assign(Node node, const Environment& environment, Request request, Jo
         auto held = take_free_part(applicant, request);
         std::tie(request.part, request.parts, part, assignment.part_lock) =
             std::tuple(held.part, held.parts, held.path, held.lock);
+        request.slices = held.slices;
         request.any_part.reset();
     }
     assignment.is_standing = bound && options.empty();

@@ -70,18 +70,22 @@ class Parts {
     Parts(const Applicant& applicant, Request request) : applicant_(applicant), request_(std::move(request)) {
         request_.ranks = 1;
         request_.cpu_only = {};
+        // Tiles are divided for the number of parts, whatever the ranks of each task.
+        request_.parts = std::max(request_.any_part.value_or(1), 1);
+        if (const int slices = request_.per == Per::slice ? group().slices : 0; slices > 0) request_.slices = slices;
+        request_.parts = 1;
         const auto whole = group();
         const int each =
             request_.gpus_per_rank == all_gpus ? count_of(whole.singles) : request_.gpus_per_rank.value_or(1);
         const int fitting = whole.has_gpus()
                                 ? count_of(whole.singles) / each
                                 : core_count(applicant.node, whole.cpus) / request_.cores_per_rank.value_or(1);
-        if (whole.slices > 0) request_.slices = whole.slices;
         request_.parts = request_.any_part == part_per_device ? std::max(fitting, 1) : request_.any_part.value_or(1);
         own_devices_ = whole.has_gpus() && request_.parts <= count_of(whole.singles);
     }
 
     [[nodiscard]] int count() const { return request_.parts; }
+    [[nodiscard]] std::optional<int> slices() const { return request_.slices; }
 
     /// Bytes stand for devices, so that farms with different masks or sizes keep out of each other's way too.
     const Ranges& bytes_of(int part) {
@@ -94,10 +98,9 @@ class Parts {
                        byte_named(fmt::format("{} {} {}", part, joined_names(own.singles[0].devices), own.cpus.list()));
         for (const auto& single : own.singles)
             for (const auto leaf : single.leaves) {
-                const int slice = single.devices[0].slice;
-                ranges.emplace_back(
-                    leaf.card * bytes_per_card + std::max(leaf.part, 0) * max_slices_per_tile + std::max(slice, 0),
-                    slice >= 0 ? 1 : max_slices_per_tile);
+                const int width = max_slices_per_tile / request_.slices.value_or(1);
+                const off_t tile = leaf.card * bytes_per_card + std::max(leaf.part, 0) * max_slices_per_tile;
+                ranges.emplace_back(tile + std::max(single.devices[0].slice, 0) * width, width);
             }
         return ranges;
     }
@@ -163,7 +166,7 @@ HeldPart take_free_part(const Applicant& applicant, const Request& request) {
     const int part =
         request.ranks == 1 ? lock_free_part(*file, parts) : lock_part_together(applicant, request, *file, parts);
     const auto outer = applicant.environment.get(part_variable).value_or("");
-    return {part, parts.count(), std::move(file),
+    return {part, parts.count(), std::move(file), parts.slices(),
             fmt::format("{}{}{}/{}", outer, outer.empty() ? "" : ",", part, parts.count())};
 }
 

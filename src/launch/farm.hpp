@@ -11,7 +11,8 @@ struct HeldPart {
     int part = 0;
     int parts = 1;
     std::shared_ptr<Descriptor> lock;
-    std::string path;  ///< "2/4", and further in "2/4,0/2".
+    std::optional<int> slices;  ///< Per tile, where the parts are made of slices.
+    std::string path;           ///< "2/4", and further in "2/4,0/2".
 };
 
 /// Waits until a part is free. The ranks of one launch take one together, and hold it until the last has ended.

@@ -7,6 +7,7 @@
 #include "plan/grant.hpp"
 #include "plan/one_rank.hpp"
 #include "plan/request.hpp"
+#include "tilebind/names.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -72,6 +73,21 @@ Planned in_common(const Applicant& applicant, const Request& request) {
     return share_of(std::move(plan), rank.local, rank.local, {});
 }
 
+/// `--gpus` lists the job's devices, of which one rank among several may have been given only some.
+std::vector<DeviceId> own_leaves(const Applicant& applicant, Request request, Notes& notes) {
+    const auto& [node, unnarrowed, environment, inherited, job, circumstances] = applicant;
+    if (request.gpus && request.ranks != 1) {
+        const auto granted = granted_leaves(inherited);
+        auto listed = resolve_list(node, inherited, *request.gpus);
+        std::erase_if(listed, [&](DeviceId device) {
+            return std::none_of(granted.begin(), granted.end(),
+                                [&](DeviceId leaf) { return device.contains(leaf) || leaf.contains(device); });
+        });
+        if (!listed.empty()) request.gpus = joined_names(listed);
+    }
+    return leaves_in_play(node, environment, inherited, request, notes);
+}
+
 /// Refuses if the job has GPUs and the variables hide them all.
 void require_some_gpu(const Applicant& applicant, const Request& request) {
     Notes ignored;
@@ -106,7 +122,7 @@ Grant own_grant(const Applicant& applicant, const Request& request, std::vector<
     const bool hides_all = !inherited.failure && granted_leaves(inherited).empty() && !node.working_leaves().empty();
     Grant grant{{}, node.allowed_cpus, node.allowed_cpus};
     if (!hides_all && environment.get(variable::assigned_devices) != variable::no_device)
-        grant.devices = leaves_in_play(node, environment, inherited, request, notes);
+        grant.devices = own_leaves(applicant, request, notes);
     if (!job.launch) return grant;
     if (node.is_this_machine) grant.pinned = job.launch->pinned;
     if (node.is_this_machine && job.launch->typed_cpus && unnarrowed.intersects(job.launch->cgroup))

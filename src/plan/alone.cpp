@@ -32,7 +32,7 @@ Plan plan_alone(const Node& node, const Environment& environment, const View& in
     const auto granted = [&] {
         if (!keeps) return common_grant(node, environment, inherited, placing);
         std::vector own(1, grant);
-        own[0].cpus = pin;
+        own[0].cpus = divides && pin.intersects(node.allowed_cpus) ? pin & node.allowed_cpus : pin;
         own[0].own_devices = true;
         return separate_grants(with_cpus_of(node, own), environment, inherited, own, placing);
     };

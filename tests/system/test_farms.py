@@ -67,6 +67,11 @@ def test_farms_of_other_sizes_and_masks_keep_out_of_each_others_way(start):
     assert said(start(*ANY, *HOLD)) == "gpu0.0"
 
 
+def test_slices_of_two_sizes_keep_out_of_each_others_way(start):
+    assert said(start(*run("pvc:1x2", "-q", "--per", "slice", "--part", "any"), *HOLD)) == "gpu0.0.0"
+    assert said(start(*run("pvc:1x2", "-q", "--per", "slice", "--part", "any/8"), *HOLD)) == "gpu0.0.2"
+
+
 def test_a_task_gets_its_parts_cores_and_nic(start, env):
     said(start(*run("aurora", "--keep-cpus", "--part", "any"), *HOLD))
     [got], [share] = (

@@ -113,6 +113,20 @@ def test_options_work_with_a_grant_for_each_rank():
     assert launch.column("CUDA_VISIBLE_DEVICES") == ["0,1,2", "1,2,3", ""] and all(launch.column("OMP_PLACES"))
 
 
+def test_listed_gpus_and_core_counts_with_a_mask_for_each_rank():
+    pairs = wrapper("exec env ROCR_VISIBLE_DEVICES=$((2 * r)),$((2 * r + 1))")
+    for grant in ("auto", "rank"):
+        launch = Launch(
+            "frontier",
+            *MPICH,
+            "-n",
+            2,
+            *pairs,
+            *run("frontier", "--gpus", "gpu1,gpu2", "--cores-per-rank", 2, "--grant", grant),
+        )
+        assert (launch.devices, launch.cpus) == (["gpu1", "gpu2"], [[57, 58], [17, 18]])
+
+
 def test_a_declared_grant_needs_no_meeting(meeting):
     own = Launch(
         "frontier", *MPICH, "-n", 8, *wrapper(OWN_GPU_AND_CORES), *run("frontier", "--grant", "rank"), env=meeting
