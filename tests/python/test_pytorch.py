@@ -62,19 +62,24 @@ def test_by_rank_under_mpiexec(env):
     assert_trained(execute(*launch, env=env).stdout, lambda rank: [])
 
 
-def test_deepspeeds_launcher_inside_one_rank_of_another(env):
+def test_deepspeeds_launcher_inside_one_rank_of_another(site, env):
     world = base64.urlsafe_b64encode(json.dumps({"localhost": [0, 1]}).encode()).decode()
     launcher = [
+        *MPIEXEC["mpich"],
+        "-n",
+        1,
         PYTHON,
         "-m",
         "deepspeed.launcher.launch",
         f"--world_info={world}",
         f"--master_port={free_port()}",
-        "--no_python",
-        "--no_local_rank",
     ]
-    launch = [*MPIEXEC["mpich"], "-n", 1, *launcher, *run(env["TILEBIND_NODE"], "--strict"), PYTHON, SCRIPT]
-    assert_trained(execute(*launch, env=env | {"DS_ACCELERATOR": "cuda"}).stdout, lambda rank: [])
+    env |= site | {"DS_ACCELERATOR": "cuda"}
+    assert_trained(
+        execute(*launcher, "--module", "tilebind.torch", SCRIPT, env=env).stdout, lambda rank: [f"--local_rank={rank}"]
+    )
+    launch = Launch("polaris", *launcher, "--no_python", "--no_local_rank", *run("polaris", "--strict"), env=env)
+    assert (launch.devices, launch.column("CUDA_VISIBLE_DEVICES")) == (["gpu1", "gpu0"], ["1,0"] * 2)
 
 
 @pytest.mark.parametrize(("env", "threads"), [({}, "8"), ({"OMP_NUM_THREADS": 1}, "1")], ids=str)
