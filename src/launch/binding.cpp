@@ -88,10 +88,10 @@ void apply_binding(const Assignment& assignment) { apply_binding(assignment, res
 
 void apply_binding(const Assignment& assignment, const Binding& binding, Reach reach) {
     if (binding.cpus && assignment.job_cpus && !assignment.job_cpus->contains(*binding.cpus))
-        refuse(
-            "cannot bind to CPUs {}: this job has {}. --node describes another machine, so add --dry-run or "
-            "--keep-cpus",
-            binding.cpus->list(), assignment.job_cpus->list());
+        fail(ErrorKind::failed,
+             "cannot bind to CPUs {}: this job has {}. --node describes another machine, so add --dry-run or "
+             "--keep-cpus",
+             binding.cpus->list(), assignment.job_cpus->list());
     // Memory goes first, since one thread's policy is easier to take back than the CPUs of all.
     const bool sets_policy = binding.memory_policy != MemoryPolicy::first_touch;
     const auto before = sets_policy ? memory_policy() : KernelPolicy{};
