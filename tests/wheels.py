@@ -16,7 +16,12 @@ def build_environment(sycl, base=ROOT):
     env = {name: value for name, value in os.environ.items() if name != "DPCPP_ROOT"}
     env["CMAKE_BUILD_PARALLEL_LEVEL"] = len(os.sched_getaffinity(0))
     if shutil.which("ccache"):
-        env |= {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": base, "CXX": "c++"}
+        env |= {
+            "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+            "CCACHE_BASEDIR": base,
+            "CCACHE_SLOPPINESS": "locale",
+            "CXX": "c++",
+        }
     return env | ({"DPCPP_ROOT": SYCL} if sycl and SYCL else {})
 
 
