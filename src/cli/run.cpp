@@ -45,6 +45,12 @@ void require_no_stray_word(char** program) {
                    shown(*program));
 }
 
+/// For `python -m MODULE`, the module.
+std::string_view name_of_program(char** program) {
+    const bool is_module = program[1] != nullptr && program[1] == std::string_view("-m") && program[2] != nullptr;
+    return program[is_module && std::string_view(program[0]).find("python") != std::string_view::npos ? 2 : 0];
+}
+
 }  // namespace
 
 std::vector<Option> run_options() {
@@ -68,7 +74,7 @@ Outcome run_command(const Invocation& invocation) {
     if (dry)
         return {invocation.has("json") ? share_json(node, assignment.share) : plan_table(node, {assignment.share})};
 
-    const auto binding = resolve(assignment, invocation.program[0]);
+    const auto binding = resolve(assignment, name_of_program(invocation.program));
     apply_binding(assignment, binding, Reach::calling_thread);
     if (request.verbose) say(describe(assignment));
     return {"", replace_process(invocation, binding)};

@@ -27,6 +27,7 @@ void keep_to_job(Node& node, const Job& job) {
 /// Without what an outer tilebind or the launcher set, which was meant for another share and is not the user's choice.
 Environment users_environment(Environment environment, const Job& job) {
     for (const auto& [name, value] : outer_defaults(environment)) environment.unset(name);
+    for (const auto& name : stale_variables(environment)) environment.unset(name);
     if (job.launch && has_launchers_thread_count(environment, *job.launch)) environment.unset("OMP_NUM_THREADS");
     return environment;
 }
@@ -155,6 +156,8 @@ Assignment assign(Node node, const Environment& environment, Request request, Jo
     };
     for (const auto& [name, value] : outer_defaults(environment))
         if (!sets(name)) share.unset.push_back(name);
+    for (const auto& name : stale_variables(environment))
+        if (environment.has(name) && !sets(name) && name != mark_variable) share.unset.push_back(name);
     if (sets("LOCAL_RANK")) export_world(environment, assignment.rank, share);
     if (!part.empty()) share.env.emplace_back(part_variable, part);
     if (request.keep_cpus && !assignment.is_standing) note_kept_cpus(node, assignment);

@@ -12,6 +12,7 @@
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "launch/common_folder.hpp"
+#include "launch/marks.hpp"
 #include "node/device_names.hpp"
 #include "node/max_series.hpp"
 #include "plan/grant.hpp"

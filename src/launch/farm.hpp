@@ -5,8 +5,6 @@
 // --part any: tasks take parts of a node by POSIX byte-range locks, which survive exec and end with their process.
 namespace tilebind {
 
-inline constexpr const char* part_variable = "TILEBIND_PART";
-
 struct HeldPart {
     int part = 0;
     int parts = 1;

@@ -54,9 +54,9 @@ std::optional<CpuSet> launch_cpus(const Environment& environment, const Launch& 
     return std::nullopt;
 }
 
-std::string id_of(const Ancestry& ancestry, const Environment& variables) {
+std::string id_of(const Ancestry& ancestry, const Environment& variables, std::string_view job) {
     const pid_t pid = ancestry.starter ? ancestry.starter->pid : 0;
-    if (ancestry.launcher == nullptr) return fmt::format("none:0/1@{}", pid);
+    if (ancestry.launcher == nullptr) return fmt::format("none:0/1@{}{}", pid, job);
     const auto& launcher = *ancestry.launcher;
     const auto rank = [&] {
         try {
@@ -65,7 +65,7 @@ std::string id_of(const Ancestry& ancestry, const Environment& variables) {
             return Rank{std::string(launcher.name), number_from(variables, launcher.local_rank).value_or(0), 0, {}, {}};
         }
     }();
-    return rank_id(rank) + (pid > 0 ? fmt::format("@{}", pid) : "");
+    return rank_id(rank) + (pid > 0 ? fmt::format("@{}{}", pid, job) : "");
 }
 
 std::optional<Environment> starter_environment(const Ancestry& ancestry) {
@@ -79,7 +79,7 @@ Job this_job(const Environment& environment, RankOverride given) {
     auto launch = std::make_shared<Launch>();
     const auto& ancestry = launch->ancestry = ancestry_of(getpid(), environment);
     // A rank that was typed for an outer binding is in its mark, and the LOCAL_RANK that it set is no launcher's.
-    if (ancestry.launcher == nullptr && mark_in(environment).id == id_of(ancestry, {}) &&
+    if (ancestry.launcher == nullptr && mark_in(environment).id == id_of(ancestry, {}, job_suffix(environment)) &&
         mark_in(environment).place != "0/1")
         launch->ancestry.variables.emplace();
     const auto& variables = ancestry.variables ? *ancestry.variables : environment;
@@ -92,7 +92,7 @@ Job this_job(const Environment& environment, RankOverride given) {
     launch->typed_rank = given.local.has_value();
     launch->typed_cpus = ancestry.launcher != nullptr && has_typed_cpus(*ancestry.launcher, variables, *launch);
     launch->cpus = launch_cpus(environment, *launch, job.rank);
-    launch->id = id_of(ancestry, variables);
+    launch->id = id_of(ancestry, variables, job_suffix(environment));
     if (launch->typed_cpus || is_bound_already(environment, launch->id))
         job.cpus = launch->pinned;
     else if (launch->cpus && launch->cpus->intersects(job.cpus))

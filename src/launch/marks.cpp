@@ -46,6 +46,20 @@ bool is_bound_already(const Environment& environment, std::string_view id) {
     return marked == id || marked == without_process(id) || without_process(marked) == id;
 }
 
+std::string job_suffix(const Environment& environment) {
+    for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"})
+        if (const auto id = environment.get(name).value_or(""); !id.empty()) return '#' + without(id, " ");
+    return "";
+}
+
+std::vector<std::string> stale_variables(const Environment& environment) {
+    const auto id = mark_in(environment).id;
+    const auto job = job_suffix(environment);
+    if (!holds(id, '@') || job.empty() || id.ends_with(job)) return {};
+    return {mark_variable,         part_variable,          variable::assigned_devices, variable::assigned_indices,
+            variable::job_devices, variable::assigned_nic, variable::assigned_nics};
+}
+
 Variables outer_defaults(const Environment& environment) {
     Variables standing;
     for (const auto entry : split(environment.get(defaults_variable).value_or(""), ' ')) {

@@ -7,6 +7,7 @@ namespace tilebind {
 
 inline constexpr const char* mark_variable = "TILEBIND_BOUND";
 inline constexpr const char* defaults_variable = "TILEBIND_DEFAULTS";
+inline constexpr const char* part_variable = "TILEBIND_PART";
 
 /// "Hydra:3/12".
 std::string rank_id(const Rank& rank);
@@ -23,6 +24,10 @@ Mark mark_in(const Environment& environment);
 bool is_under_a_binding(const Environment& environment);
 /// Whether the binding was made for this very rank of this launch.
 bool is_bound_already(const Environment& environment, std::string_view id);
+/// "#ID" in a scheduler's job, else empty. It ends the id of a binding whose launcher's process is known.
+std::string job_suffix(const Environment& environment);
+/// The variables of a binding in another job, which submitted this one with its environment. They say nothing here.
+std::vector<std::string> stale_variables(const Environment& environment);
 /// What an outer binding set only because the user had not, where it still stands.
 Variables outer_defaults(const Environment& environment);
 /// The share that this rank was bound to, as its variables and CPUs show it.

@@ -98,6 +98,19 @@ def test_a_launcher_as_the_program_gets_no_thread_count(tmp_path):
     (tmp_path / "torchrun").symlink_to("/usr/bin/env")
     shown = tilebind("run", "--", tmp_path / "torchrun", env={"OMP_NUM_THREADS": os.cpu_count()}).stdout
     assert "TILEBIND_BOUND" in shown and "OMP_NUM_THREADS" not in shown
+    (tmp_path / "python3").write_text('#!/bin/sh\necho "${OMP_NUM_THREADS-none}"\n')
+    (tmp_path / "python3").chmod(0o755)
+    counts = [
+        tilebind("run", "--cores-per-rank", 1, "--", tmp_path / "python3", "-m", name).stdout
+        for name in ("torch.distributed.run", "train")
+    ]
+    assert counts == ["none\n", "1\n"]
+
+
+def test_a_binding_in_the_job_that_submitted_this_one_does_not_count():
+    run = [TILEBIND, "run", "--node", "polaris", "--keep-cpus", "--"]
+    submitted = ["env", "SLURM_JOB_ID=2", "CUDA_VISIBLE_DEVICES=1", *run, "printenv", "TILEBIND_DEVICE"]
+    assert execute(*run, *submitted, env={"SLURM_JOB_ID": 1, "CUDA_VISIBLE_DEVICES": 3}).stdout == "gpu1\n"
 
 
 @needs_two_cpus
