@@ -72,7 +72,16 @@ Plan plan_of(const Node& node, const Environment& environment, const View& inher
              Layout layout, Focus focus) {
     Plan plan{std::vector<Share>(layout.seats.size()), std::move(layout.notes)};
     auto variables = device_variables(node, environment, inherited, request, layout, focus.seat, plan.notes);
-    if (!focus.alone_as) add_remarks(node, request, layout, plan);
+    if (!focus.alone_as) {
+        add_remarks(node, request, layout, plan);
+    } else if (layout.seats.size() > 1) {
+        // The rank has divided devices, but no cores.
+        auto of_devices = request;
+        of_devices.keep_cpus = true;
+        add_remarks(node, of_devices, layout, plan);
+        for (const auto& share : plan.ranks)
+            std::erase_if(plan.notes, [&](const std::string& note) { return holds(share.notes, note); });
+    }
     for (int rank = 0; rank < count_of(plan.ranks); ++rank) {
         auto& seat = layout.seats[rank];
         auto& share = plan.ranks[rank];

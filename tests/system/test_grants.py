@@ -241,8 +241,9 @@ def test_an_inner_binding_changes_only_what_it_asks_and_stays_inside():
         assert after.column(name) == before.column(name) != [None, None]
 
 
-def test_an_uneven_load_is_said_by_a_wrapped_rank():
-    launch = Launch("polaris", *MPICH, "-n", 1, "true", ":", "-n", 4, *run("polaris"))
+@pytest.mark.parametrize("mpiexec", [MPICH, OPEN_MPI], ids=["mpich", "openmpi"])
+def test_an_uneven_load_is_said_by_a_wrapped_rank(mpiexec):
+    launch = Launch("polaris", *mpiexec, "-n", 1, "true", ":", "-n", 4, *run("polaris", "--wait", 0.5))
     assert launch.notes.count("gpu0 has 2 ranks") == 1
 
 
