@@ -45,8 +45,8 @@ def built(command):
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    """Enterprise Linux 8's own glibc, which conda-forge repacks as its sysroot."""
+def root(tmp_path_factory, wheel):
+    """Enterprise Linux 8's own glibc, which conda-forge repacks as its sysroot. The wheel's build fetches it."""
     folder = tmp_path_factory.mktemp("root")
     shutil.copytree(next(PORTABLE.glob("compiler/*/sysroot/lib64")), folder / "lib64", symlinks=True)
     (folder / "lib").symlink_to("lib64")
