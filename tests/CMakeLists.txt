@@ -33,5 +33,5 @@ endif()
 if(NOT TILEBIND_SANITIZE)
   # Built by the fuzz preset; this gives editors and linters its flags.
   add_library(fuzz_flags OBJECT EXCLUDE_FROM_ALL fuzz/fuzz_parsers.cpp)
-  target_link_libraries(fuzz_flags PRIVATE tilebind::tilebind)
+  target_link_libraries(fuzz_flags PRIVATE tilebind_core tilebind_internal)
 endif()
