@@ -8,13 +8,18 @@ endforeach()
 file(CONFIGURE OUTPUT models.inc CONTENT "@models@" @ONLY)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-# What code inside the project compiles with. fmt is header-only so that the command loads no C++ library.
+# What code inside the project compiles with. fmt is header-only so that the command loads no C++ library,
+# except under the sanitizers, where compiling it in every layer would only cost time.
+set(fmt_target fmt::fmt-header-only)
+if(TILEBIND_SANITIZE)
+  set(fmt_target fmt::fmt)
+endif()
 add_library(tilebind_internal INTERFACE)
 target_include_directories(tilebind_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}
                                                        ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tilebind_internal INTERFACE TILEBIND_VERSION="${PROJECT_VERSION}"
                                                        TILEBIND_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
-target_link_libraries(tilebind_internal INTERFACE PkgConfig::HWLOC fmt::fmt-header-only nlohmann_json::nlohmann_json
+target_link_libraries(tilebind_internal INTERFACE PkgConfig::HWLOC ${fmt_target} nlohmann_json::nlohmann_json
                                                   Threads::Threads ${CMAKE_DL_LIBS})
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(gettid unistd.h TILEBIND_HAS_GETTID)

@@ -1,9 +1,10 @@
 """Which tests are slow, which must share a worker, and which skips CI accepts."""
 
 import os
+from collections import Counter
 
 import pytest
-from support import needs_sycl
+from support import SANITIZED, needs_sycl
 from sycl_releases import sycl_release as sycl_release
 
 # The starts of the reasons that no installation can remove. In CI any other skip is a failure.
@@ -15,8 +16,19 @@ ACCEPTED_SKIPS = (
 GROUPS = {"sycl_release": "packages", "site": "packages", "slurm": "slurm"}
 
 
+def every_third_case(items):
+    """Under the sanitizers each test runs, but not with all its parameters: a process starts fifty times slower."""
+    seen = Counter()
+    for item in items:
+        seen[item.function] += 1
+        if seen[item.function] % 3 == 1:
+            yield item
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    if SANITIZED:
+        items[:] = every_third_case(items)
     for item in items:
         groups = [GROUPS[name] for name in item.fixturenames if name in GROUPS]
         if groups or needs_sycl.mark in item.iter_markers():
