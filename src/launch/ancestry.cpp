@@ -6,7 +6,8 @@
 namespace tilebind {
 namespace {
 
-/// Without any launcher's variables, a daemon further up than this started a session or a script, not this process.
+/// A daemon further than this above the last process with a rank's variables started a session or a script, not the
+/// rank.
 constexpr int most_wrappers = 4;
 
 bool is_daemon_of(const Launcher& launcher, const Process& process) {
@@ -68,7 +69,9 @@ Ancestry ancestry_of(pid_t pid, const Environment& environment) {
     const auto present = launchers_in(environment);
     auto child = process_of(pid).value_or(Process{pid, 0, 0, ""});
     Ancestry found{nullptr, {}, false, {}, child, {}};
-    for (int depth = 0; child.parent > 0 && (depth < most_wrappers || !present.empty()); ++depth) {
+    // Only while the rank's variables are the same in each ancestor can the launcher be any distance away.
+    for (int left = most_wrappers; child.parent > 0 && left > 0;
+         left -= present.empty() || found.launcher != nullptr ? 1 : 0) {
         auto parent = process_of(child.parent);
         if (!parent) break;
         const auto owner = std::find_if(launchers().begin(), launchers().end(),

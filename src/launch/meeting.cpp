@@ -153,7 +153,8 @@ class Round {
         auto deadline = Clock::now() + patience;
         auto size = lseek(roster.get(), 0, SEEK_END);
         int renewals = visit_.ranks;
-        for (auto pause = 500us; !is_decided(); pause = std::min(pause * 3 / 2, 16000us)) {
+        for (auto pause = std::min(visit_.ranks * 250us, 16000us); !is_decided();
+             pause = std::min(pause * 3 / 2, 16000us)) {
             const bool grew = std::exchange(size, lseek(roster.get(), 0, SEEK_END)) != size;
             if ((grew && renewals-- > 0) || (visit_.is_worth_waiting && visit_.is_worth_waiting()))
                 deadline = Clock::now() + std::max<Clock::duration>(patience, pause);

@@ -14,8 +14,9 @@ std::vector<int> settled_ranks(const Node& node, const std::vector<Grant>& grant
     CpuSet pinned;
     CpuSet pinned_twice;
     for (const auto& grant : grants) {
-        pinned_twice |= pinned & pin_of(grant);
-        pinned |= pin_of(grant);
+        const auto pin = pin_of(grant);
+        pinned_twice |= pinned & pin;
+        pinned |= pin;
     }
     std::vector<int> settled;
     for (const auto& group : layout.groups) {
@@ -38,13 +39,18 @@ bool loses_cores(const Node& node, const std::vector<Grant>& grants, const Layou
 }
 
 bool brings_together(const std::vector<Grant>& grants, const Layout& layout) {
-    std::map<int, std::vector<int>> users;
-    for (int rank = 0; rank < count_of(grants); ++rank)
+    std::vector<CpuSet> pins;
+    pins.reserve(grants.size());
+    std::map<int, std::vector<int>> users;  // By CPU: one rank for each different pin.
+    for (int rank = 0; rank < count_of(grants); ++rank) {
+        const auto& pin = pins.emplace_back(pin_of(grants[rank]));
         for (const int cpu : layout.seats[rank].cpus.members()) {
-            for (const int other : users[cpu])
-                if (!pin_of(grants[rank]).intersects(pin_of(grants[other]))) return true;
-            users[cpu].push_back(rank);
+            auto& others = users[cpu];
+            if (std::any_of(others.begin(), others.end(), [&](int other) { return !pin.intersects(pins[other]); }))
+                return true;
+            if (others.empty() || pins[others.back()] != pin) others.push_back(rank);
         }
+    }
     return false;
 }
 

@@ -79,6 +79,7 @@ Layout with_seats(const Node& node, const Request& request, Layout layout) {
     if (layout.groups.size() > 1)
         for (const auto& group : layout.groups)
             for (const auto leaf : group.granted) holders[leaf] += group.own.devices.empty() ? 1 : 0;
+    layout.seats.reserve(layout.groups.front().ranks.size());
     std::vector<int> entangled;
     for (int index = 0; index < count_of(layout.groups); ++index) {
         const auto& group = layout.groups[index];

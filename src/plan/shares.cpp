@@ -100,7 +100,7 @@ Plan plan_of(const Node& node, const Environment& environment, const View& inher
         plan.ranks = {plan.ranks[focus.seat.value_or(0)]};
         plan.ranks[0].rank = *focus.alone_as;
     }
-    if (layout.groups.size() > 1 && !focus.alone_as)
+    if (layout.groups.size() > 1 && !focus.alone_as && !node.nics.empty())
         give_nics_alike(node, environment, request, layout, plan);
     else
         give_nics(node, environment, request, plan.ranks, plan.notes);

@@ -73,10 +73,10 @@ Layout laid_out(const Node& node, const View& inherited, const Request& request,
 }
 
 Layout laid_out_within(const Node& node, const Environment& environment, const View& inherited,
-                       std::vector<Grant> grants, const Request& request) {
-    auto granted = separate_grants(node, environment, inherited, grants, request);
+                       const std::vector<Grant>& given, const Request& request) {
+    auto granted = separate_grants(node, environment, inherited, given, request);
     const bool sized = request.cpus || request.cores_per_rank || request.ccl_workers > 0 || request.parts > 1;
-    const auto settled = sized ? std::vector<int>{} : settled_ranks(node, grants, granted);
+    const auto settled = sized ? std::vector<int>{} : settled_ranks(node, given, granted);
     const auto usable = [&] {
         CpuSet cpus;
         for (const auto& group : granted.groups) cpus |= group.cpus;
@@ -84,7 +84,9 @@ Layout laid_out_within(const Node& node, const Environment& environment, const V
     }();
     auto layout = laid_out(node, inherited, request, std::move(granted));
     if (request.keep_cpus) return layout;
-    const auto before = grants;
+    const bool loses = loses_cores(node, given, layout, settled);
+    if (!loses && (sized || !brings_together(given, layout))) return layout;
+    auto grants = given;
     const auto keep_to_pin = [&](Grant& grant) {
         if (pin_of(grant).intersects(usable)) grant.cpus = pin_of(grant);
     };
@@ -93,9 +95,9 @@ Layout laid_out_within(const Node& node, const Environment& environment, const V
         for (auto& group : narrowed.groups) group.keeps_cores = holds(settled, group.ranks[0]);
         return laid_out(node, inherited, request, std::move(narrowed));
     };
-    if (loses_cores(node, before, layout, settled)) {
+    if (loses) {
         CpuSet kept;
-        for (const int rank : settled) kept |= pin_of(before[rank]);
+        for (const int rank : settled) kept |= pin_of(given[rank]);
         for (int rank = 0; rank < count_of(grants); ++rank)
             if (holds(settled, rank))
                 keep_to_pin(grants[rank]);
@@ -103,8 +105,8 @@ Layout laid_out_within(const Node& node, const Environment& environment, const V
                 grants[rank].cpus -= kept;
         layout = again();
     }
-    if (sized || !brings_together(before, layout)) return layout;
-    grants = before;
+    if (sized || !brings_together(given, layout)) return layout;
+    grants = given;
     std::for_each(grants.begin(), grants.end(), keep_to_pin);
     return again();
 }

@@ -10,6 +10,6 @@ Node with_cpus_of(Node node, const std::vector<Grant>& grants);
 Layout laid_out(const Node& node, const View& inherited, const Request& request, Layout granted);
 /// Where planning from the grants would serve a rank worse than its pin did, the pins are the grants.
 Layout laid_out_within(const Node& node, const Environment& environment, const View& inherited,
-                       std::vector<Grant> grants, const Request& request);
+                       const std::vector<Grant>& given, const Request& request);
 
 }  // namespace tilebind

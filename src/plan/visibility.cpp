@@ -12,7 +12,7 @@
 namespace tilebind {
 namespace {
 
-constexpr std::size_t later_variables = 8;
+constexpr std::size_t later_variables = 5;
 
 /// Whether two tiles of one card are shown, for a card that `used` touches.
 bool shows_sibling_tiles(const Node& node, std::vector<DeviceId> shown_leaves, const std::vector<DeviceId>& used) {
@@ -178,6 +178,7 @@ class GroupMasks {
             if (const auto value = environment_.get(name); value && (is_mask(name) || name == variable::selector))
                 kept.emplace(kept.end() - static_cast<int>(others), name, *value);
         if (std::none_of(kept.begin(), kept.end(), [](const auto& entry) { return is_mask(entry.first); })) return;
+        if (std::is_permutation(kept.begin(), kept.end(), variables.begin(), variables.end())) return;
         const auto seen = view(node_, environment_.with(kept));
         if (seen.findings.empty() && sorted_roots(seen) == sorted_roots(view(node_, environment_.with(variables))))
             variables = std::move(kept);
