@@ -37,9 +37,11 @@ CoreDivider::CoreDivider(const Node& node, const CpuSet& usable, const std::vect
 
 std::vector<int> CoreDivider::usable_cores(const CpuSet& cpus) const {
     std::vector<int> cores;
+    cores.reserve(cpus.size());
+    std::vector<char> listed(node_.cores.size());
     for (int cpu = cpus.first(); cpu >= 0 && cpu < count_of(core_of_cpu_); cpu = cpus.next(cpu))
-        if (core_of_cpu_[cpu] >= 0) cores.push_back(core_of_cpu_[cpu]);
-    sort_unique(cores);
+        if (const int core = core_of_cpu_[cpu]; core >= 0 && std::exchange(listed[core], 1) == 0) cores.push_back(core);
+    if (!std::is_sorted(cores.begin(), cores.end())) std::sort(cores.begin(), cores.end());
     return cores;
 }
 

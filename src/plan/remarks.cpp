@@ -33,7 +33,9 @@ void note_idle(const Node& node, const Request& request, const Layout& layout, c
     if (gpus > 0 && !request.gpus_per_rank)
         idle.push_back(
             fmt::format("{} of {} {}", gpus, loads.size(), loads.begin()->first.part < 0 ? "GPUs" : "devices"));
-    if (!request.cores_per_rank && !request.keep_cpus) {
+    const bool surely_busy =
+        request.cpu_only.empty() && 4 * layout.fewest_cores * count_of(layout.seats) >= 3 * count_of(node.cores);
+    if (!request.cores_per_rank && !request.keep_cpus && !surely_busy) {
         CpuSet usable;
         CpuSet used;
         for (const auto& group : layout.groups) usable |= group.cpus;
