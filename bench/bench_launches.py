@@ -24,13 +24,13 @@ def measure_all(folder: Path) -> None:
         f"{ours / taskset:.2f}x taskset, at most 2x",
         ours <= 2 * taskset,
     )
-    rank = {"MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 2, "TILEBIND_MEETING": folder / "meeting"}
-    ours, taskset = milliseconds(
-        folder, [[TILEBIND, "run", "--node", "pvc:6x2", "true"], ["taskset", "-c", 0, "true"]], 1000, rank
-    )
+    # The second of two real ranks does the timing.
+    under = [*MPIEXEC["mpich"], "-n", 1, "true", ":", "-n", 1]
+    commands = [[TILEBIND, "run", "--node", "pvc:6x2", "true"], ["taskset", "-c", 0, "true"]]
+    ours, taskset = milliseconds(folder, commands, 1000, {"TILEBIND_MEETING": folder / "meeting"}, under=under)
     written = (folder / "meeting").exists()
     row(
-        "The same as a rank, with a common grant of 12 tiles",
+        "The same under MPICH, with a common grant of 12 tiles",
         f"{ours:.2f} ms; taskset {taskset:.2f} ms; {'a' if written else 'no'} meeting",
         f"{ours / taskset:.2f}x taskset, at most 2x",
         ours <= 2 * taskset and not written,

@@ -18,7 +18,12 @@ def row(work: str, figures: str, target: str, met: bool) -> None:
 
 
 def milliseconds(
-    folder: Path, commands: Sequence[Command], runs: int, env: dict[str, object] | None = None, cold: bool = False
+    folder: Path,
+    commands: Sequence[Command],
+    runs: int,
+    env: dict[str, object] | None = None,
+    cold: bool = False,
+    under: Command = (),
 ) -> list[float]:
     """Medians of five rounds in which the commands take turns, so that a busy moment hits them alike."""
     lines = [shlex.join(map(str, command)) for command in commands]
@@ -27,7 +32,7 @@ def milliseconds(
         options.append(f"--prepare=rm -rf {folder}/cache")
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(5):
-        execute("hyperfine", *options, *lines, env={"TILEBIND_CACHE": folder / "cache", **(env or {})})
+        execute(*under, "hyperfine", *options, *lines, env={"TILEBIND_CACHE": folder / "cache", **(env or {})})
         for own, result in zip(times, json.loads((folder / "times").read_text())["results"]):
             own += result["times"]
     return [1000 * statistics.median(own) for own in times]
