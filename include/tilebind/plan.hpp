@@ -117,9 +117,10 @@ struct Share {
     MemoryPolicy memory_policy = MemoryPolicy::first_touch;
     std::string nic;  ///< Empty without one.
     Variables env;
-    std::vector<std::string> nics = {};      ///< All of its NICs; `nic` is the first.
-    std::vector<std::string> defaults = {};  ///< Those of `env` that are there only because the user had not set them.
-    std::vector<std::string> unset = {};     ///< Inherited variables that would lead threads out of the share.
+    std::vector<std::string> nics = {};  ///< All of its NICs; `nic` is the first.
+    /// Those of `env` that are there only because the user had not set them. The names are static.
+    std::vector<std::string_view> defaults = {};
+    std::vector<std::string> unset = {};  ///< Inherited variables that would lead threads out of the share.
     std::vector<std::string> notes =
         {};  ///< Those of the plan's notes that concern this rank, and that it should print.
 

@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "plan/network_variables.hpp"
+#include "plan/threads.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
 
@@ -89,7 +91,9 @@ Share standing_share(const Node& node, const Environment& environment, int rank,
           variable::assigned_nics, "CCL_WORKER_COUNT", "CCL_WORKER_AFFINITY"})
         keep(name);
     for (auto& entry : outer_defaults(environment)) {
-        share.defaults.push_back(entry.first);
+        const auto is_named = [&](std::string_view name) { return name == entry.first; };
+        std::copy_if(network_settings.begin(), network_settings.end(), std::back_inserter(share.defaults), is_named);
+        std::copy_if(thread_settings.begin(), thread_settings.end(), std::back_inserter(share.defaults), is_named);
         share.env.push_back(std::move(entry));
     }
     return share;

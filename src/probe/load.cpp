@@ -30,7 +30,8 @@ Node machine_processors(const Environment& environment) {
     Node node = cached_machine_topology(environment);
     if (!node.is_this_machine) return node;
     node.name = host_name();
-    node.allowed_cpus = cgroup_cpus() & node.cpus();
+    node.allowed_cpus = node.cpus();
+    if (!affinity_of(0).value_or(CpuSet{}).contains(node.allowed_cpus)) node.allowed_cpus &= cgroup_cpus();
     Bitmap present;
     for (const auto& memory : node.memories) present.insert(memory.id);
     const auto allowed = cgroup_memory();

@@ -148,7 +148,7 @@ std::map<std::string, std::string> default_tests(const Node& node, const Environ
     return tests;
 }
 
-std::string thread_settings(const Node& node, const Request& request) {
+std::string thread_resets(const Node& node, const Request& request) {
     if (request.keep_cpus) return "";
     auto counts = whole_job_counts(node);
     sort_unique(counts);
@@ -186,7 +186,7 @@ Export wrapper_script(const Node& node, Environment environment, const Request& 
         "#!/bin/sh\n# Binds {} on each whole node of the kind {}. Usage: mpiexec ... THIS-SCRIPT PROGRAM "
         "[ARGUMENT...]\n{}",
         counted(shares.size(), "rank"), shown(node.name), script_functions);
-    script += rank_finding(request, result.plan) + mask_checks(node, environment) + thread_settings(node, request);
+    script += rank_finding(request, result.plan) + mask_checks(node, environment) + thread_resets(node, request);
     const auto tests = default_tests(node, environment, request, result.plan);
     for (const auto& [name, test] : tests) script += fmt::format("users_{}={}\n", name, test);
     const auto common = common_variables(shares);
