@@ -41,6 +41,13 @@ std::optional<std::string> read_file(const std::string& path) {
     return read_all(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
+std::string read_start(const std::string& path, std::size_t bytes) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    std::string text(bytes, '\0');
+    text.resize(file ? std::max<ssize_t>(read(file.get(), text.data(), bytes), 0) : 0);
+    return text;
+}
+
 bool write_all(int descriptor, std::string_view text) {
     while (!text.empty()) {
         const auto count = write(descriptor, text.data(), text.size());

@@ -30,6 +30,8 @@ class Descriptor {
 /// Empty on failure, with errno set; EFBIG past the size limit.
 std::optional<std::string> read_all(const Descriptor& file);
 std::optional<std::string> read_file(const std::string& path);
+/// What one read gives; empty on failure.
+std::string read_start(const std::string& path, std::size_t bytes);
 bool write_all(int descriptor, std::string_view text);
 /// As `write_all`, but fails with EFBIG where the file size limit is near, since passing it would end the process.
 bool append_within_limit(const Descriptor& file, std::string_view text);

@@ -67,7 +67,7 @@ bool has_launch_id(const Ancestry& ancestry, const Environment& environment) {
 
 Ancestry ancestry_of(pid_t pid, const Environment& environment) {
     const auto present = launchers_in(environment);
-    auto child = process_of(pid).value_or(Process{pid, 0, 0, ""});
+    auto child = process_of(pid).value_or(Process{pid});
     Ancestry found{nullptr, {}, false, {}, child, {}};
     // Only while the rank's variables are the same in each ancestor can the launcher be any distance away.
     for (int left = most_wrappers; child.parent > 0 && left > 0;

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include "launch/launchers.hpp"
-#include "probe/kernel.hpp"
+#include "probe/processes.hpp"
 
 // Finds the innermost launcher among a process's ancestors. Their names stay readable where their variables do not.
 namespace tilebind {

@@ -10,6 +10,7 @@
 #include "node/device_names.hpp"
 #include "plan/memory.hpp"
 #include "plan/request.hpp"
+#include "probe/kernel.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {

@@ -8,6 +8,7 @@
 #include "launch/marks.hpp"
 #include "launch/rank.hpp"
 #include "node/device_names.hpp"
+#include "probe/kernel.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -144,8 +145,7 @@ bool has_common_devices(const Node& node, const Environment& environment, const 
     if (std::any_of(variable::read_by_runtimes.begin(), variable::read_by_runtimes.end(), differs) ||
         differs(variable::assigned_devices))
         return false;
-    return !fenced ||
-           read_file("/proc/self/cgroup") == read_file(fmt::format("/proc/{}/cgroup", launch.ancestry.starter->pid));
+    return !fenced || read_file("/proc/self/cgroup") == read_file(proc_path(launch.ancestry.starter->pid, "cgroup"));
 }
 
 bool has_launchers_thread_count(const Environment& environment, const Launch& launch) {

@@ -37,9 +37,9 @@ void sweep(const CommonFolder& folder) {
         if (!name.starts_with(meeting_prefix)) continue;
         const auto fields = split(name, '-');
         const auto pid = fields.size() == 5 && fields[1] == space ? whole_number(fields[2]) : std::nullopt;
-        const auto launcher = pid ? process_of(*pid) : std::nullopt;
+        const auto launcher = pid ? living_process(*pid) : std::nullopt;
         struct stat status {};
-        const bool is_old = pid ? !launcher || launcher->has_ended || std::to_string(launcher->started) != fields[3]
+        const bool is_old = pid ? !launcher || std::to_string(launcher->started) != fields[3]
                                 : fstatat(folder.descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                                       status.st_mtime + kept_seconds < time(nullptr);
         if (is_old) unlinkat(folder.descriptor.get(), name.c_str(), 0);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <climits>
-#include <ctime>
 #include <system_error>
 #include <thread>
 
@@ -61,38 +60,5 @@ Bitmap cgroup_memory() {
     while (!words.empty() && words.back() == 0) words.pop_back();
     return Bitmap::from_words(words);
 }
-
-std::optional<Process> process_of(pid_t pid) {
-    constexpr std::size_t parent_field = 1;
-    constexpr std::size_t start_field = 19;
-    const auto text = read_value(fmt::format("/proc/{}/stat", pid));
-    const auto open = text.find('(');
-    const auto close = text.rfind(") ");
-    if (open == std::string::npos || close == std::string::npos) return std::nullopt;
-    const auto fields = split(std::string_view(text).substr(close + 2), ' ');
-    if (fields.size() <= start_field) return std::nullopt;
-    return Process{pid, whole_number(fields[parent_field]).value_or(0),
-                   leading_number(fields[start_field], 10).value_or(0), text.substr(open + 1, close - open - 1),
-                   fields[0] == "Z"};
-}
-
-long long ticks_since_boot() {
-    constexpr long long nanoseconds = 1'000'000'000;
-    timespec now{};
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    const long long per_second = sysconf(_SC_CLK_TCK);
-    return now.tv_sec * per_second + now.tv_nsec * per_second / nanoseconds;
-}
-
-std::optional<Environment> environment_of(pid_t pid) {
-    const auto block = read_file(fmt::format("/proc/{}/environ", pid));
-    if (!block) return std::nullopt;
-    std::vector<const char*> entries;
-    for (const auto entry : split_nonempty(*block, '\0')) entries.push_back(entry.data());
-    entries.push_back(nullptr);
-    return Environment(entries.data());
-}
-
-std::string arguments_of(pid_t pid) { return read_file(fmt::format("/proc/{}/cmdline", pid)).value_or(""); }
 
 }  // namespace tilebind

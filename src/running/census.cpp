@@ -20,28 +20,29 @@ class ProcessTable {
     explicit ProcessTable(bool own_only) {
         for (const int pid : numbered_entries("/proc", ""))
             if (!own_only || is_own_process(pid))
-                if (auto stat = stat_of_process(pid); stat && !stat->is_kernel_thread)
-                    stats_.emplace(pid, std::move(*stat));
+                if (auto process = living_process(pid); process && !process->is_kernel_thread)
+                    processes_.emplace(pid, std::move(*process));
     }
 
-    [[nodiscard]] const std::map<pid_t, ProcessStat>& all() const { return stats_; }
+    [[nodiscard]] const std::map<pid_t, Process>& all() const { return processes_; }
 
     /// The nearest first. Numbers are reused, so a chain that was read over time could be a ring.
     [[nodiscard]] std::vector<pid_t> ancestors(pid_t pid) const {
         std::vector<pid_t> chain;
-        for (auto at = stats_.find(pid); at != stats_.end() && !holds(chain, at->second.parent);
-             at = stats_.find(at->second.parent))
+        for (auto at = processes_.find(pid); at != processes_.end() && !holds(chain, at->second.parent);
+             at = processes_.find(at->second.parent))
             chain.push_back(at->second.parent);
         return chain;
     }
 
   private:
-    std::map<pid_t, ProcessStat> stats_;
+    std::map<pid_t, Process> processes_;
 };
 
-Worker worker_of(pid_t pid, const ProcessStat& stat, std::vector<pid_t>& unreadable) {
-    Worker worker{pid, stat, variables_of_process(pid), {}, 0, ""};
-    if (!worker.environment && (errno == EACCES || errno == EPERM) && stat_of_process(pid)) unreadable.push_back(pid);
+Worker worker_of(const Process& process, std::vector<pid_t>& unreadable) {
+    const pid_t pid = process.pid;
+    Worker worker{process, environment_of(pid), {}, 0, ""};
+    if (!worker.environment && (errno == EACCES || errno == EPERM) && living_process(pid)) unreadable.push_back(pid);
     if (const auto running = worker.environment ? running_rank(pid, *worker.environment) : std::nullopt) {
         worker.rank = running->rank;
         worker.launcher = running->launcher;
@@ -58,12 +59,12 @@ bool is_bound_alone(const Worker& worker) {
 /// The processes of one rank all inherit its variables. Wrappers come first, and helpers may follow the program.
 const Worker& doing_the_work(const std::vector<const Worker*>& family, const ProcessTable& table) {
     if (family.size() == 1) return *family[0];
-    const auto depth = [&](const Worker* one) { return table.ancestors(one->pid).size(); };
+    const auto depth = [&](const Worker* one) { return table.ancestors(one->process.pid).size(); };
     const auto* eldest =
         *std::min_element(family.begin(), family.end(), [&](auto* a, auto* b) { return depth(a) < depth(b); });
-    const auto eldest_cpus = cpus_of_process(eldest->pid, eldest->stat.threads);
+    const auto eldest_cpus = cpus_of_process(eldest->process.pid, eldest->process.threads);
     const auto merit = [&](const Worker* one) {
-        const auto& name = one->stat.name;
+        const auto& name = one->process.name;
         const bool wraps =
             holds(split("sh bash dash zsh csh tcsh ksh time timeout tee", ' '), name) || name.ends_with(".sh");
         const auto differs = [&](const char* key) {
@@ -72,8 +73,8 @@ const Worker& doing_the_work(const std::vector<const Worker*>& family, const Pro
         const bool bound_anew =
             differs(variable::assigned_devices) ||
             std::any_of(variable::read_by_runtimes.begin(), variable::read_by_runtimes.end(), differs) ||
-            cpus_of_process(one->pid, one->stat.threads) != eldest_cpus;
-        return std::tuple(!wraps, !one->stat.is_bare_fork, bound_anew, one->stat.cpu_ticks,
+            cpus_of_process(one->process.pid, one->process.threads) != eldest_cpus;
+        return std::tuple(!wraps, !one->process.is_bare_fork, bound_anew, one->process.cpu_ticks,
                           -static_cast<int>(depth(one)));
     };
     return **std::max_element(family.begin(), family.end(), [&](auto* a, auto* b) { return merit(a) < merit(b); });
@@ -84,13 +85,14 @@ std::vector<Worker> ranks_among(const std::vector<Worker>& candidates, const Pro
     using Key = std::pair<std::string, int>;
     std::map<pid_t, Key> key_of;
     for (const auto& one : candidates)
-        if (one.rank || is_bound_alone(one)) key_of[one.pid] = {one.launch, one.rank ? one.rank->local : one.pid};
+        if (one.rank || is_bound_alone(one))
+            key_of[one.process.pid] = {one.launch, one.rank ? one.rank->local : one.process.pid};
     std::map<Key, std::vector<const Worker*>> families;
     std::set<Key> launching;
     for (const auto& one : candidates) {
-        if (!key_of.contains(one.pid)) continue;
-        auto key = key_of[one.pid];
-        for (const auto above : table.ancestors(one.pid)) {
+        if (!key_of.contains(one.process.pid)) continue;
+        auto key = key_of[one.process.pid];
+        for (const auto above : table.ancestors(one.process.pid)) {
             const auto found = key_of.find(above);
             if (found == key_of.end()) continue;
             if (found->second.first != key.first) launching.insert(found->second);
@@ -98,7 +100,7 @@ std::vector<Worker> ranks_among(const std::vector<Worker>& candidates, const Pro
             if (!one.rank && found->second.first.empty()) key = found->second;
         }
         families[key].push_back(&one);
-        if (one.pid == getpid()) launching.insert(key);
+        if (one.process.pid == getpid()) launching.insert(key);
     }
     std::vector<Worker> workers;
     for (const auto& [key, family] : families)
@@ -107,10 +109,10 @@ std::vector<Worker> ranks_among(const std::vector<Worker>& candidates, const Pro
 }
 
 std::vector<Worker> named_workers(pid_t pid, const ProcessTable& table, std::vector<pid_t>& unreadable) {
-    auto own = worker_of(pid, table.all().at(pid), unreadable);
+    auto own = worker_of(table.all().at(pid), unreadable);
     std::vector<Worker> below;
-    for (const auto& [other, stat] : table.all())
-        if (holds(table.ancestors(other), pid)) below.push_back(worker_of(other, stat, unreadable));
+    for (const auto& [other, process] : table.all())
+        if (holds(table.ancestors(other), pid)) below.push_back(worker_of(process, unreadable));
     auto ranks = ranks_among(below, table);
     std::erase_if(ranks,
                   [&](const Worker& one) { return one.launch == own.launch && (own.rank || is_bound_alone(own)); });
@@ -126,7 +128,7 @@ Census take_census(const std::vector<pid_t>& named) {
     std::vector<pid_t> unreadable;
     if (named.empty()) {
         std::vector<Worker> all;
-        for (const auto& [pid, stat] : table.all()) all.push_back(worker_of(pid, stat, unreadable));
+        for (const auto& [pid, process] : table.all()) all.push_back(worker_of(process, unreadable));
         workers = ranks_among(all, table);
     }
     for (const auto pid : named) {
@@ -140,12 +142,12 @@ Census take_census(const std::vector<pid_t>& named) {
         for (auto& worker : named_workers(pid, table, unreadable)) workers.push_back(std::move(worker));
     }
     const auto order = [](const Worker& one) {
-        return std::tuple(one.launcher, one.launch, one.rank ? one.rank->local : 0, one.pid);
+        return std::tuple(one.launcher, one.launch, one.rank ? one.rank->local : 0, one.process.pid);
     };
     std::sort(workers.begin(), workers.end(), [&](const Worker& a, const Worker& b) { return order(a) < order(b); });
-    workers.erase(
-        std::unique(workers.begin(), workers.end(), [](const Worker& a, const Worker& b) { return a.pid == b.pid; }),
-        workers.end());
+    workers.erase(std::unique(workers.begin(), workers.end(),
+                              [](const Worker& a, const Worker& b) { return a.process.pid == b.process.pid; }),
+                  workers.end());
     sort_unique(unreadable);
     if (!unreadable.empty()) {
         const auto shown_count = std::min<std::size_t>(unreadable.size(), 8);

@@ -9,8 +9,7 @@ namespace tilebind {
 
 /// A process that does the work of a rank.
 struct Worker {
-    pid_t pid = 0;
-    ProcessStat stat;
+    Process process;
     std::optional<Environment> environment;  ///< Empty if it cannot be read.
     std::optional<Rank> rank;                ///< Empty without a launcher.
     pid_t launcher = 0;

@@ -92,7 +92,7 @@ class LaunchReader {
     Placement told_to(const Worker& worker, int local_rank, int ranks, Node& judged) {
         if (!worker.environment) return {};
         const auto& environment = *worker.environment;
-        const auto cgroup = node_.cards.empty() ? own_cgroup_ : device_cgroup_of_process(worker.pid);
+        const auto cgroup = node_.cards.empty() ? own_cgroup_ : device_cgroup_of_process(worker.process.pid);
         const bool apart =
             cgroup != own_cgroup_ && !cgroup.empty() && (may_fence_devices(cgroup) || may_fence_devices(own_cgroup_));
         const auto other = apart ? std::optional(with_open_gpus(node_, fenced_by_slurm(environment))) : std::nullopt;
@@ -127,10 +127,10 @@ class LaunchReader {
         const int ranks = worker.rank ? std::max(worker.rank->local_size, local_rank + 1) : workers;
         auto placement = told_to(worker, local_rank, ranks, verdict.sample_node);
         placement.rank = worker.rank ? worker.rank->world.value_or(local_rank) : local_rank;
-        const auto memory = memory_of_process(worker.pid, all_memory_);
-        const auto cpus = cpus_of_process(worker.pid, worker.stat.threads);
+        const auto memory = memory_of_process(worker.process.pid, all_memory_);
+        const auto cpus = cpus_of_process(worker.process.pid, worker.process.threads);
         // What was read of a process that has ended since may be cut short.
-        if (cpus.empty() || (!memory && !stat_of_process(worker.pid))) return;
+        if (cpus.empty() || (!memory && !living_process(worker.process.pid))) return;
         placement.cpus = cpus & node_.cpus();
         if (memory) placement.bound_memory = memory->nodes;
         if (!memory) add_note(notes_, "cannot read the memory policy of some processes; run as their owner or as root");
@@ -147,13 +147,13 @@ class LaunchReader {
         auto& placements = launch.verdict.sample_placements;
         for (std::size_t i = 0; i < placements.size(); ++i) {
             const int room = std::max(placements[i].cpus.size(), placements[i].threads);
-            if (launch.workers[i].stat.threads <= room) continue;
-            if (const int busy = busy_threads_of_process(launch.workers[i].pid); busy > room) crowded[i] = busy;
+            if (launch.workers[i].process.threads <= room) continue;
+            if (const int busy = busy_threads_of_process(launch.workers[i].process.pid); busy > room) crowded[i] = busy;
         }
         if (!crowded.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
         for (const auto& [i, busy] : crowded)
             placements[i].threads =
-                std::max(placements[i].threads, std::min(busy, busy_threads_of_process(launch.workers[i].pid)));
+                std::max(placements[i].threads, std::min(busy, busy_threads_of_process(launch.workers[i].process.pid)));
     }
 
     const Node& node_;

@@ -64,9 +64,9 @@ std::string process_table(const RunningLaunch& launch) {
         const auto devices = devices_of(placement);
         auto memory = launch.memory_policies[i].empty() ? "?" : launch.memory_policies[i];
         if (!placement.bound_memory.empty()) memory += ':' + placement.bound_memory.list();
-        rows.push_back({std::to_string(worker.pid), std::to_string(placement.rank), worker.stat.name,
+        rows.push_back({std::to_string(worker.process.pid), std::to_string(placement.rank), worker.process.name,
                         devices ? joined_names(*devices) : "?", placement.cpus.list(),
-                        std::to_string(worker.stat.threads), memory, worker.environment ? placement.nic : "?"});
+                        std::to_string(worker.process.threads), memory, worker.environment ? placement.nic : "?"});
         std::replace(rows.back().begin(), rows.back().end(), std::string(), std::string("-"));
     }
     return aligned(std::move(rows));
@@ -80,13 +80,13 @@ std::string processes_json(const RunningLaunches& running) {
         const auto number = json["launches"].size();
         for (std::size_t i = 0; i < launch.workers.size(); ++i) {
             const auto& worker = launch.workers[i];
-            Document process{{"pid", worker.pid},
-                             {"command", worker.stat.name},
+            Document process{{"pid", worker.process.pid},
+                             {"command", worker.process.name},
                              {"launch", number},
                              {"local_rank", worker.rank ? Document(worker.rank->local) : Document()}};
             process.update(placement_object(launch.verdict.sample_node, launch.verdict.sample_placements[i]));
             process["memory_policy"] = unless_empty(launch.memory_policies[i]);
-            process["threads"] = worker.stat.threads;
+            process["threads"] = worker.process.threads;
             json["processes"].push_back(std::move(process));
         }
         auto verdict = Document::parse(verdict_json(launch.verdict));

@@ -43,7 +43,7 @@ const Node& small_node() {
 /// Lines of NAME=VALUE, without the names that lead to files.
 Environment environment_from(std::string text) {
     std::replace(text.begin(), text.end(), '\n', '\0');
-    auto environment = parse_variables(text);
+    auto environment = parse_variables(std::string(text));
     for (const char* name : {"TILEBIND_CONFIG", "TILEBIND_NODE", "TILEBIND_MEETING", "TILEBIND_CACHE"})
         environment.unset(name);
     return environment;
@@ -115,7 +115,7 @@ void typed_flags(Text text) {
 }
 
 void process_files(Text text) {
-    parse_process_stat(text);
+    parse_process(text);
     parse_memory_policy(text);
     parse_device_cgroup(text);
 }
