@@ -59,7 +59,7 @@ Ancestry under_daemon(const Launcher& owner, const std::vector<const Launcher*>&
 
 bool has_launch_id(const Ancestry& ancestry, const Environment& environment) {
     const auto ids = split(ancestry.launcher->launch_id, ' ');
-    const auto& variables = ancestry.variables ? *ancestry.variables : environment;
+    const auto& variables = ancestry.rank_variables(environment);
     return !ids.empty() && std::all_of(ids.begin(), ids.end(), [&](std::string_view id) { return variables.has(id); });
 }
 
@@ -108,7 +108,7 @@ std::string launch_name(const Ancestry& ancestry, const Environment& environment
     const auto process = naming_process(ancestry, environment);
     if (ancestry.launcher == nullptr || (!process && !has_launch_id(ancestry, environment))) return "";
     const auto& launcher = *ancestry.launcher;
-    const auto& variables = ancestry.variables ? *ancestry.variables : environment;
+    const auto& variables = ancestry.rank_variables(environment);
     std::string name(launcher.name);
     if (process) name += fmt::format(" {}.{}", process->pid, process->started);
     for (const auto list : {launcher.launch_id, launcher.launch_details, launcher.local_size})
@@ -119,7 +119,7 @@ std::string launch_name(const Ancestry& ancestry, const Environment& environment
 std::optional<RunningRank> running_rank(pid_t pid, const Environment& environment) try {
     const auto ancestry = ancestry_of(pid, environment);
     if (ancestry.launcher == nullptr || ancestry.is_mute) return std::nullopt;
-    return RunningRank{rank_under(ancestry.launcher, ancestry.variables ? *ancestry.variables : environment, {}),
+    return RunningRank{rank_under(ancestry.launcher, ancestry.rank_variables(environment), {}),
                        ancestry.starter ? ancestry.starter->pid : 0, launch_name(ancestry, environment)};
 } catch (const Error&) {
     return std::nullopt;

@@ -18,6 +18,11 @@ struct Ancestry {
     /// them.
     std::optional<Environment> variables;
     bool is_mute = false;  ///< The launcher's variables are gone.
+
+    /// Those that tell the rank of a process with the variables `own`.
+    [[nodiscard]] const Environment& rank_variables(const Environment& own) const {
+        return variables ? *variables : own;
+    }
 };
 
 Ancestry ancestry_of(pid_t pid, const Environment& environment);

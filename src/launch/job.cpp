@@ -46,7 +46,7 @@ bool has_typed_cpus(const Launcher& launcher, const Environment& environment, co
 std::optional<CpuSet> launch_cpus(const Environment& environment, const Launch& launch, const Rank& rank) {
     const auto& ancestry = launch.ancestry;
     if (ancestry.launcher != nullptr && ancestry.launcher->cpus == CpuRule::step_list)
-        return step_cpus(ancestry.variables ? *ancestry.variables : environment, rank.local_size);
+        return step_cpus(ancestry.rank_variables(environment), rank.local_size);
     if (ancestry.launcher != nullptr && ancestry.launcher->cpus != CpuRule::launchers_own) return std::nullopt;
     if (ancestry.launcher != nullptr && ancestry.is_launcher && ancestry.starter)
         return affinity_of(ancestry.starter->pid);
@@ -80,10 +80,11 @@ Job this_job(const Environment& environment, RankOverride given) {
     auto launch = std::make_shared<Launch>();
     const auto& ancestry = launch->ancestry = ancestry_of(getpid(), environment);
     // A rank that was typed for an outer binding is in its mark, and the LOCAL_RANK that it set is no launcher's.
-    if (ancestry.launcher == nullptr && mark_in(environment).id == id_of(ancestry, {}, job_suffix(environment)) &&
-        mark_in(environment).place != "0/1")
+    const auto suffix = job_suffix(environment);
+    if (const auto mark = mark_in(environment);
+        ancestry.launcher == nullptr && mark.id == id_of(ancestry, {}, suffix) && mark.place != "0/1")
         launch->ancestry.variables.emplace();
-    const auto& variables = ancestry.variables ? *ancestry.variables : environment;
+    const auto& variables = ancestry.rank_variables(environment);
     if (ancestry.is_mute && !(given.local && given.local_size))
         refuse(
             "{} started this process, but its {} is gone, so the rank is unknown; keep the launcher's variables, or {}",
@@ -93,7 +94,7 @@ Job this_job(const Environment& environment, RankOverride given) {
     launch->typed_rank = given.local.has_value();
     launch->typed_cpus = ancestry.launcher != nullptr && has_typed_cpus(*ancestry.launcher, variables, *launch);
     launch->cpus = launch_cpus(environment, *launch, job.rank);
-    launch->id = id_of(ancestry, variables, job_suffix(environment));
+    launch->id = id_of(ancestry, variables, suffix);
     if (launch->typed_cpus || is_bound_already(environment, launch->id))
         job.cpus = launch->pinned;
     else if (launch->cpus && launch->cpus->intersects(job.cpus))
