@@ -1,7 +1,6 @@
 #include "base/files.hpp"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -78,6 +77,20 @@ Descriptor open_private_folder(const std::string& path) {
     mkdir(path.c_str(), S_IRWXU);
     Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     return Descriptor(is_private(folder, S_IFDIR) ? folder.release() : -1);
+}
+
+Descriptor open_in(const Descriptor& folder, const std::string& name, int flags) {
+    return Descriptor(
+        openat(folder.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
+}
+
+struct flock byte_range(off_t start, off_t length, short type) {
+    struct flock range {};
+    range.l_type = type;
+    range.l_whence = SEEK_SET;
+    range.l_start = start;
+    range.l_len = length;
+    return range;
 }
 
 std::string read_value(const std::string& path) { return std::string(trim(read_file(path).value_or(""))); }

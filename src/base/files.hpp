@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include <optional>
@@ -40,6 +41,10 @@ bool append_within_limit(const Descriptor& file, std::string_view text);
 bool is_private(const Descriptor& file, mode_t type);
 /// Makes the folder if it is missing. Closed unless it is private.
 Descriptor open_private_folder(const std::string& path);
+/// Follows no link and waits for no pipe that another put there. A new file is private.
+Descriptor open_in(const Descriptor& folder, const std::string& name, int flags);
+/// The bytes of a file that fcntl is to lock.
+struct flock byte_range(off_t start, off_t length = 1, short type = F_WRLCK);
 
 /// A sysfs or procfs value without its newline; empty if it cannot be read.
 std::string read_value(const std::string& path);

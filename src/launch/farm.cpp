@@ -32,10 +32,7 @@ Ranges byte_named(std::string_view name) {
 
 bool set_locks(const Descriptor& file, const Ranges& ranges, short type, int command = F_SETLK) {
     return std::all_of(ranges.begin(), ranges.end(), [&](const auto& bytes) {
-        struct flock range {};
-        range.l_type = type;
-        range.l_whence = SEEK_SET;
-        std::tie(range.l_start, range.l_len) = bytes;
+        auto range = byte_range(bytes.first, bytes.second, type);
         if (fcntl(file.get(), command, &range) == 0) return command == F_SETLK || range.l_type == F_UNLCK;
         if (errno != EAGAIN && errno != EACCES)
             fail(ErrorKind::failed,
@@ -51,8 +48,7 @@ Descriptor open_farm_file(const Environment& environment) {
     const auto folder = common_folder(environment);
     // A farm inside a part divides devices that the outer task holds.
     const auto name = fmt::format("parts.{}", split(environment.get(part_variable).value_or(""), ',').size());
-    const Descriptor file(openat(folder.descriptor.get(), name.c_str(),
-                                 O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    const auto file = open_in(folder.descriptor, name, O_RDWR | O_CREAT);
     rlimit open_files{};
     getrlimit(RLIMIT_NOFILE, &open_files);
     Descriptor high(is_private(file, S_IFREG)

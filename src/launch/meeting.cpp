@@ -46,15 +46,6 @@ void sweep(const CommonFolder& folder) {
     }
 }
 
-struct flock one_byte(off_t offset) {
-    struct flock range {};
-    range.l_type = F_WRLCK;
-    range.l_whence = SEEK_SET;
-    range.l_start = offset;
-    range.l_len = 1;
-    return range;
-}
-
 /// One roster and its verdict. A waiting rank locks two bytes of the roster: that of its number, which keeps a namesake
 /// out, and that of its line, which shows that the line is no leftover.
 class Round {
@@ -73,9 +64,9 @@ class Round {
         if (is_decided()) return minutes(false);
         bool made = true;
         const auto roster = [&] {
-            if (auto fresh = open_file(name_, O_RDWR | O_APPEND | O_CREAT | O_EXCL)) return fresh;
+            if (auto fresh = open_in(folder_.descriptor, name_, O_RDWR | O_APPEND | O_CREAT | O_EXCL)) return fresh;
             made = false;
-            return open_file(name_, O_RDWR | O_APPEND);
+            return open_in(folder_.descriptor, name_, O_RDWR | O_APPEND);
         }();
         if (!is_private(roster, S_IFREG))
             return failure(fmt::format("{}/{} is not this user's to write", folder_.path, name_));
@@ -85,7 +76,7 @@ class Round {
         if (made) sweep(folder_);
         publish_if_full(roster);
         if (wait_for_verdict(roster)) return minutes(true);
-        const RoundVerdict last{ticks_since_boot(), present(roster)};
+        const RoundVerdict last{ticks_since_boot(), present(roster, text_of(roster))};
         if (!visit_.dry_run || count_of(last.lines) == visit_.ranks) publish(last);
         if (is_decided()) return minutes(true);
         return count_of(last.lines) < visit_.ranks ? absence(last)
@@ -93,17 +84,12 @@ class Round {
     }
 
   private:
-    [[nodiscard]] Descriptor open_file(const std::string& name, int flags) const {
-        return Descriptor(openat(folder_.descriptor.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-                                 S_IRUSR | S_IWUSR));
-    }
-
     static off_t offset_of(const RosterLine& line) {
         return limits::ranks_per_node + static_cast<off_t>(line.seal >> 2);
     }
 
     static bool lock(const Descriptor& file, off_t offset) {
-        auto range = one_byte(offset);
+        auto range = byte_range(offset);
         return fcntl(file.get(), F_OFD_SETLK, &range) == 0;
     }
 
@@ -112,12 +98,16 @@ class Round {
         return fstatat(folder_.descriptor.get(), verdict_name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
     }
 
-    /// The lines of the ranks that are waiting now, by rank.
-    [[nodiscard]] std::vector<RosterLine> present(const Descriptor& roster) const {
+    static std::string text_of(const Descriptor& roster) {
         lseek(roster.get(), 0, SEEK_SET);
+        return read_all(roster).value_or("");
+    }
+
+    /// The lines in `text` of the ranks that are waiting now, by rank.
+    [[nodiscard]] std::vector<RosterLine> present(const Descriptor& roster, std::string_view text) const {
         std::map<int, RosterLine> waiting{{own_.rank, own_}};
-        for (auto& line : parse_roster(key_, visit_.ranks, read_all(roster).value_or(""))) {
-            auto range = one_byte(offset_of(line));
+        for (auto& line : parse_roster(key_, visit_.ranks, text)) {
+            auto range = byte_range(offset_of(line));
             if (fcntl(roster.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK)
                 waiting.emplace(line.rank, line);
         }
@@ -128,11 +118,10 @@ class Round {
     }
 
     void publish_if_full(const Descriptor& roster) const {
-        lseek(roster.get(), 0, SEEK_SET);
+        const auto text = text_of(roster);
         // Counting is far cheaper than asking for every lock.
-        const auto text = read_all(roster).value_or("");
         if (std::count(text.begin(), text.end(), '\n') < 2 * visit_.ranks) return;
-        if (auto lines = present(roster); count_of(lines) == visit_.ranks)
+        if (auto lines = present(roster, text); count_of(lines) == visit_.ranks)
             publish({ticks_since_boot(), std::move(lines)});
     }
 
@@ -141,7 +130,7 @@ class Round {
         const int folder = folder_.descriptor.get();
         const auto draft = fmt::format("{}.draft{}", name_, visit_.rank);
         unlinkat(folder, draft.c_str(), 0);
-        if (const auto file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+        if (const auto file = open_in(folder_.descriptor, draft, O_WRONLY | O_CREAT | O_EXCL);
             file && append_within_limit(file, verdict_text(key_, verdict)))
             std::ignore = linkat(folder, draft.c_str(), folder, verdict_name_.c_str(), 0);
         unlinkat(folder, draft.c_str(), 0);
@@ -177,7 +166,7 @@ class Round {
     }
 
     [[nodiscard]] std::optional<Minutes> minutes(bool has_waited) const {
-        const auto file = open_file(verdict_name_, O_RDONLY);
+        const auto file = open_in(folder_.descriptor, verdict_name_, O_RDONLY);
         const auto verdict =
             is_private(file, S_IFREG) ? parse_verdict(key_, visit_.ranks, read_all(file).value_or("")) : std::nullopt;
         if (!verdict) return failure(fmt::format("{}/{} is damaged", folder_.path, verdict_name_));

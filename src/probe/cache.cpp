@@ -47,10 +47,10 @@ std::optional<std::string> cache_folder(const Environment& environment) {
 class CacheFile {
   public:
     CacheFile(const Descriptor& folder, std::uint64_t key)
-        : folder_(folder.get()), key_(key), name_(fmt::format("node-{:016x}", key)) {}
+        : folder_(folder), key_(key), name_(fmt::format("node-{:016x}", key)) {}
 
     [[nodiscard]] std::optional<Node> read() const {
-        const Descriptor file(openat(folder_, name_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+        const auto file = open_in(folder_, name_, O_RDONLY);
         if (!is_private(file, S_IFREG)) return std::nullopt;
         const auto text = read_all(file).value_or("");
         const auto body = std::string_view(text).substr(text.find('\n') + 1);
@@ -64,10 +64,10 @@ class CacheFile {
         const auto body = to_snapshot(node, true);
         const auto text = seal(body) + body;
         const auto draft = fmt::format("{}.{}", name_, gettid());
-        const Descriptor file(
-            openat(folder_, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-        if (!file || !append_within_limit(file, text) || renameat(folder_, draft.c_str(), folder_, name_.c_str()) != 0)
-            unlinkat(folder_, draft.c_str(), 0);
+        const auto file = open_in(folder_, draft, O_WRONLY | O_CREAT | O_EXCL);
+        const int folder = folder_.get();
+        if (!file || !append_within_limit(file, text) || renameat(folder, draft.c_str(), folder, name_.c_str()) != 0)
+            unlinkat(folder, draft.c_str(), 0);
     }
 
   private:
@@ -75,7 +75,7 @@ class CacheFile {
         return fmt::format("{:016x}\n", checksum(body, key_));
     }
 
-    int folder_;
+    const Descriptor& folder_;
     std::uint64_t key_;
     std::string name_;
 };
