@@ -107,60 +107,91 @@ bool take_marked_place(const Mark& mark, Job& job) {
     return true;
 }
 
+/// How this binding stands to an earlier one of the same rank.
+struct Repeat {
+    bool is_bound = false;
+    std::vector<std::string> options;  ///< Those that are new, which at first is all.
+    std::string mark;                  ///< For the next binding to find.
+};
+
+/// Settles the rank in `job` and the number of ranks in `request`, and drops the options that have been applied.
+Repeat take_up_binding(const Environment& environment, Job& job, Request& request) {
+    const auto id = job.launch ? job.launch->id : rank_id(job.rank);
+    auto mark = mark_in(environment);
+    const bool bound = is_bound_already(environment, id) && take_marked_place(mark, job);
+    request.ranks = job.rank.local_size;
+    validate(request);
+    auto options = bound ? new_options(environment, request, mark) : option_words(request);
+    if (!bound) mark = {id, place_of(job.rank), {}};
+    mark.options.insert(mark.options.end(), options.begin(), options.end());
+    if (bound) request = without_repeats(std::move(request), options);
+    if (bound && !job.launch) job.cpus = affinity_of(0).value_or(job.cpus);
+    return {bound, std::move(options), mark_text(mark)};
+}
+
+/// Turns `--part any` into the part that it finds free.
+HeldPart settle_part(const Applicant& applicant, Request& request) {
+    auto held = take_free_part(applicant, request);
+    request.part = held.part;
+    request.parts = held.parts;
+    request.slices = held.slices;
+    request.any_part.reset();
+    return held;
+}
+
+Planned share_for(const Applicant& applicant, const Environment& environment, const Request& request,
+                  const Repeat& repeat) {
+    const auto& job = applicant.job;
+    if (!repeat.is_bound) return planned_by_habit(applicant, request);
+    if (repeat.options.empty()) return {unchanged_share(applicant, environment, request, job.cpus), {}};
+    return replanned(applicant, request, repeat.options,
+                     standing_share(applicant.node, environment, job.rank.local, job.cpus));
+}
+
+bool sets(const Share& share, std::string_view name) {
+    return std::any_of(share.env.begin(), share.env.end(), [&](const auto& entry) { return entry.first == name; });
+}
+
+/// What another binding left must not reach the program beside this one's variables.
+void unset_leftovers(const Environment& environment, Share& share) {
+    for (const auto& [name, value] : outer_defaults(environment))
+        if (!sets(share, name)) share.unset.push_back(name);
+    for (const auto& name : stale_variables(environment))
+        if (environment.has(name) && !sets(share, name) && name != mark_variable) share.unset.push_back(name);
+}
+
 }  // namespace
 
 Assignment assign(Node node, const Environment& environment, Request request, Job job,
                   const Circumstances& circumstances) {
-    const auto id = job.launch ? job.launch->id : rank_id(job.rank);
-    auto mark = mark_in(environment);
-    const bool bound = is_bound_already(environment, id) && take_marked_place(mark, job);
+    const auto repeat = take_up_binding(environment, job, request);
     Assignment assignment{job.rank, {}, {}};
-    request.ranks = job.rank.local_size;
-    validate(request);
-    const auto options = bound ? new_options(environment, request, mark) : option_words(request);
-    if (!bound) mark = {id, place_of(job.rank), {}};
-    mark.options.insert(mark.options.end(), options.begin(), options.end());
-    assignment.mark = mark_text(mark);
-    if (bound) request = without_repeats(std::move(request), options);
+    assignment.mark = repeat.mark;
+    assignment.is_standing = repeat.is_bound && repeat.options.empty();
     if (circumstances.network_is_up) request.nic = false;
     request.portable = request.portable || node.from_other_host;
     // A task that takes a part does not share it with the launcher's other workers, or with other bound ranks.
-    if (request.any_part && (bound || !start_together(job))) {
+    if (request.any_part && (repeat.is_bound || !start_together(job))) {
         job.rank.local = 0;
         request.ranks = 1;
     }
 
     const auto unnarrowed = node.allowed_cpus;
-    if (bound && !job.launch) job.cpus = affinity_of(0).value_or(job.cpus);
     keep_to_job(node, job);
     const auto users = users_environment(environment, job);
     const auto inherited = view(node, users);
     const Applicant applicant{node, unnarrowed, users, inherited, job, circumstances};
-    std::string part;
-    if (request.any_part) {
-        auto held = take_free_part(applicant, request);
-        std::tie(request.part, request.parts, part, assignment.part_lock) =
-            std::tuple(held.part, held.parts, held.path, held.lock);
-        request.slices = held.slices;
-        request.any_part.reset();
-    }
-    assignment.is_standing = bound && options.empty();
-    auto planned =
-        assignment.is_standing ? Planned{unchanged_share(applicant, environment, request, job.cpus), {}}
-        : bound ? replanned(applicant, request, options, standing_share(node, environment, job.rank.local, job.cpus))
-                : planned_by_habit(applicant, request);
+    const auto part = request.any_part ? std::optional(settle_part(applicant, request)) : std::nullopt;
+    auto planned = share_for(applicant, environment, request, repeat);
     auto& share = assignment.share = std::move(planned.share);
     assignment.notes = std::move(planned.notes);
     share.rank = assignment.rank.local;
-    const auto sets = [&](std::string_view name) {
-        return std::any_of(share.env.begin(), share.env.end(), [&](const auto& entry) { return entry.first == name; });
-    };
-    for (const auto& [name, value] : outer_defaults(environment))
-        if (!sets(name)) share.unset.push_back(name);
-    for (const auto& name : stale_variables(environment))
-        if (environment.has(name) && !sets(name) && name != mark_variable) share.unset.push_back(name);
-    if (sets("LOCAL_RANK")) export_world(environment, assignment.rank, share);
-    if (!part.empty()) share.env.emplace_back(part_variable, part);
+    unset_leftovers(environment, share);
+    if (sets(share, "LOCAL_RANK")) export_world(environment, assignment.rank, share);
+    if (part) {
+        share.env.emplace_back(part_variable, part->path);
+        assignment.part_lock = part->lock;
+    }
     if (request.keep_cpus && !assignment.is_standing) note_kept_cpus(node, assignment);
     if (!node.is_this_machine) assignment.job_cpus = job.cpus;
     return assignment;
