@@ -36,16 +36,25 @@ int skip_options(const std::vector<Option>& options, int start, int argc, char**
     return std::min(at, argc);
 }
 
-/// Without those that cannot have been typed. The parser compares each option with every other as it is built, which
-/// would be a fifth of a launch.
-std::vector<Option> mentioned(std::vector<Option> options, std::string_view typed) {
-    if (typed.find("-h") != std::string::npos) return options;
-    std::erase_if(options, [&](const Option& option) {
-        return option.letter == 0 && option.aliases.empty() &&
-               typed.find(fmt::format("-{}", option.name)) == std::string::npos;
-    });
-    return options;
-}
+/// Tells which options cannot have been typed, so that the parser is built without them. It compares each option with
+/// every other as it is built, which would be a fifth of a launch.
+class TypedWords {
+  public:
+    TypedWords(int argc, char** argv) : text_(lower(fmt::format("{}", fmt::join(argv + 1, argv + argc, " ")))) {
+        for (const auto word : split(text_, ' '))
+            if (word.starts_with('-') && !word.starts_with("--")) letters_ += word;
+    }
+
+    [[nodiscard]] bool may_hold(std::string_view flag) const { return text_.find(flag) != std::string::npos; }
+    [[nodiscard]] bool may_ask_for_help() const { return holds(letters_, 'h') || may_hold("--help"); }
+    [[nodiscard]] bool may_need(const Option& option) const {
+        return may_ask_for_help() || may_hold(option.name) || holds(letters_, option.letter) || !option.aliases.empty();
+    }
+
+  private:
+    std::string text_;
+    std::string letters_;  ///< The words with one dash.
+};
 
 void store(Invocation& invocation, const Option& option, const std::optional<std::string>& value) {
     const std::string name(option.name);
@@ -74,11 +83,12 @@ void add_option(CLI::App& app, const Option& option, Invocation& invocation) {
     if (option.repeats) added->join('\n');
 }
 
-void add_options(CLI::App& app, const std::vector<Option>& options, std::string_view typed, Invocation& invocation) {
-    for (const auto& option : mentioned(options, typed)) {
+void add_options(CLI::App& app, const std::vector<Option>& options, const TypedWords& typed, Invocation& invocation) {
+    for (const auto& option : options) {
+        if (!typed.may_need(option)) continue;
         add_option(app, option, invocation);
         const auto negation = fmt::format("--no-{}", option.name);
-        if (!option.has_default || typed.find(negation) == std::string::npos) continue;
+        if (!option.has_default || !typed.may_hold(negation)) continue;
         const auto take_back = [&invocation, option] { store(invocation, option, std::nullopt); };
         app.add_flag_callback(negation, take_back)->trigger_on_parse()->disable_flag_override()->group("");
     }
@@ -100,7 +110,7 @@ std::string help_footer(const Command& command) {
     return fmt::format("{}{}Example:\n  {}", footer, footer.empty() ? "" : "\n", command.example);
 }
 
-void add_command(CLI::App& app, const Command& command, std::string_view typed, Invocation& invocation) {
+void add_command(CLI::App& app, const Command& command, const TypedWords& typed, Invocation& invocation) {
     auto* parser = app.add_subcommand(std::string(command.name), std::string(command.summary))->ignore_case();
     add_options(*parser, command.options, typed, invocation);
     add_options(*parser, common_options(), typed, invocation);
@@ -112,8 +122,9 @@ void add_command(CLI::App& app, const Command& command, std::string_view typed, 
 std::optional<std::string> parse(const std::vector<Command>& known, int argc, char** argv, Invocation& invocation) {
     CLI::App app(std::string(tagline), "tilebind");
     app.option_defaults()->ignore_case();
-    app.set_version_flag("--version", "tilebind " TILEBIND_VERSION);
-    const auto typed = lower(fmt::format("{}", fmt::join(argv + 1, argv + argc, " ")));
+    const TypedWords typed(argc, argv);
+    if (!typed.may_ask_for_help()) app.set_help_flag();
+    if (typed.may_need({"version", "", ""})) app.set_version_flag("--version", "tilebind " TILEBIND_VERSION);
     add_options(app, common_options(), typed, invocation);
     for (const auto& command : known) add_command(app, command, typed, invocation);
     app.footer([&known] { return fmt::format("Example:\n  {}", known.front().example); });

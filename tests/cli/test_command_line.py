@@ -28,3 +28,9 @@ def test_every_commands_help_ends_in_an_example_of_it():
         heading, example = tilebind(command, "--help").stdout.rstrip().splitlines()[-2:]
         assert heading == "Example:" and f"tilebind {command}" in example
         execute("bash", "-n", "-c", example)
+
+
+@pytest.mark.parametrize("words", [["-qh"], ["-h"], ["-n", 2, "--help"]], ids=str)
+def test_help_lists_every_option_however_it_is_asked_for(words):
+    assert "--cores-per-rank" in tilebind("run", *words).stdout
+    assert tilebind("run", *words).stdout == tilebind("run", "--help").stdout
