@@ -100,8 +100,9 @@ Share unchanged_share(const Applicant& applicant, const Environment& environment
 bool take_marked_place(const Mark& mark, Job& job) {
     if (job.launch && job.launch->typed_rank) return mark.place == place_of(job.rank);
     const auto numbers = split(mark.place, '/');
-    const auto local = numbers.size() == 2 ? whole_number(numbers[0]) : std::nullopt;
-    const auto size = numbers.size() == 2 ? whole_number(numbers[1]) : std::nullopt;
+    if (numbers.size() != 2) return true;
+    const auto local = whole_number(numbers[0]);
+    const auto size = whole_number(numbers[1]);
     if (local && size && *local < *size && *size <= limits::ranks_per_node)
         std::tie(job.rank.local, job.rank.local_size) = std::pair(*local, *size);
     return true;

@@ -31,10 +31,9 @@ std::optional<int> size_in_list(std::string_view name, std::string_view list, st
     for (const auto run : runs) {
         const auto repeat = run.find("(x");
         const auto tasks = whole_number(run.substr(0, repeat));
-        const auto nodes = repeat == std::string_view::npos ? 1
-                           : run.ends_with(')') ? whole_number(run.substr(repeat + 2, run.size() - repeat - 3))
-                                                : std::nullopt;
-        if (!tasks || !nodes) break;
+        const bool repeats = repeat != std::string_view::npos;
+        const auto nodes = whole_number(repeats ? run.substr(repeat + 2, run.size() - repeat - 3) : "1");
+        if (!tasks || !nodes || (repeats && !run.ends_with(')'))) break;
         if (before < *nodes) return tasks;
         before -= *nodes;
     }
