@@ -25,13 +25,14 @@ def milliseconds(
     cold: bool = False,
     under: Command = (),
 ) -> list[float]:
-    """Medians of five rounds in which the commands take turns, so that a busy moment hits them alike."""
+    """Medians of short rounds in which the commands take turns, so that a busy moment hits them alike."""
+    rounds = max(5, runs // 20)
     lines = [shlex.join(map(str, command)) for command in commands]
-    options = ["-N", "--warmup=2", f"--runs={runs // 5}", f"--export-json={folder}/times"]
+    options = ["-N", "--warmup=2", f"--runs={runs // rounds}", f"--export-json={folder}/times"]
     if cold:
         options.append(f"--prepare=rm -rf {folder}/cache")
     times: list[list[float]] = [[] for _ in commands]
-    for _ in range(5):
+    for _ in range(rounds):
         execute(*under, "hyperfine", *options, *lines, env={"TILEBIND_CACHE": folder / "cache", **(env or {})})
         for own, result in zip(times, json.loads((folder / "times").read_text())["results"]):
             own += result["times"]
