@@ -15,16 +15,13 @@ namespace {
 
 /// Returns only if the program cannot run.
 int replace_process(const Invocation& invocation, const Binding& binding) {
-    const auto& changes = binding.set;
     std::vector<std::string> assignments;
-    for (const auto& [name, value] : changes) assignments.push_back(fmt::format("{}={}", name, value));
+    for (const auto& [name, value] : binding.set) assignments.push_back(fmt::format("{}={}", name, value));
     std::vector<char*> variables;
     for (char** entry = invocation.inherited_variables; *entry != nullptr; ++entry) {
         const std::string_view text = *entry;
         const auto name = text.substr(0, text.find('='));
-        const auto replaces = [&](const auto& change) { return name == change.first; };
-        if (std::none_of(changes.begin(), changes.end(), replaces) && !holds(binding.unset, name))
-            variables.push_back(*entry);
+        if (!sets(binding.set, name) && !holds(binding.unset, name)) variables.push_back(*entry);
     }
     for (auto& assignment : assignments) variables.push_back(assignment.data());
     variables.push_back(nullptr);

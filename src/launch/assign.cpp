@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launch/binding.hpp"
 #include "launch/farm.hpp"
 #include "launch/rebinding.hpp"
 #include "node/device_names.hpp"
@@ -149,16 +150,12 @@ Planned share_for(const Applicant& applicant, const Environment& environment, co
                      standing_share(applicant.node, environment, job.rank.local, job.cpus));
 }
 
-bool sets(const Share& share, std::string_view name) {
-    return std::any_of(share.env.begin(), share.env.end(), [&](const auto& entry) { return entry.first == name; });
-}
-
 /// What another binding left must not reach the program beside this one's variables.
 void unset_leftovers(const Environment& environment, Share& share) {
     for (const auto& [name, value] : outer_defaults(environment))
-        if (!sets(share, name)) share.unset.push_back(name);
+        if (!sets(share.env, name)) share.unset.push_back(name);
     for (const auto& name : stale_variables(environment))
-        if (environment.has(name) && !sets(share, name) && name != mark_variable) share.unset.push_back(name);
+        if (environment.has(name) && !sets(share.env, name) && name != mark_variable) share.unset.push_back(name);
 }
 
 }  // namespace
@@ -188,7 +185,7 @@ Assignment assign(Node node, const Environment& environment, Request request, Jo
     assignment.notes = std::move(planned.notes);
     share.rank = assignment.rank.local;
     unset_leftovers(environment, share);
-    if (sets(share, "LOCAL_RANK")) export_world(environment, assignment.rank, share);
+    if (sets(share.env, "LOCAL_RANK")) export_world(environment, assignment.rank, share);
     if (part) {
         share.env.emplace_back(part_variable, part->path);
         assignment.part_lock = part->lock;

@@ -1,6 +1,7 @@
 #include "launch/rebinding.hpp"
 
 #include "base/text.hpp"
+#include "launch/binding.hpp"
 #include "plan/one_rank.hpp"
 #include "plan/request.hpp"
 #include "tilebind/settings.hpp"
@@ -72,9 +73,7 @@ Planned replanned(const Applicant& applicant, Request request, const std::vector
         const auto known = std::find(standing.defaults.begin(), standing.defaults.end(), entry.first);
         const bool is_default = known != standing.defaults.end();
         const bool of_threads = entry.first.starts_with("OMP_");
-        const auto is_replaced = [&](const auto& other) { return other.first == entry.first; };
-        if (std::any_of(share.env.begin(), share.env.end(), is_replaced) ||
-            (is_default && (of_threads ? share.cpus != standing.cpus : !keeps_nics)))
+        if (sets(share.env, entry.first) || (is_default && (of_threads ? share.cpus != standing.cpus : !keeps_nics)))
             continue;
         if (is_default) share.defaults.push_back(*known);
         share.env.push_back(std::move(entry));
