@@ -124,7 +124,8 @@ std::optional<std::string> parse(const std::vector<Command>& known, int argc, ch
     app.option_defaults()->ignore_case();
     const TypedWords typed(argc, argv);
     if (!typed.may_ask_for_help()) app.set_help_flag();
-    if (typed.may_need({"version", "", ""})) app.set_version_flag("--version", "tilebind " TILEBIND_VERSION);
+    if (typed.may_ask_for_help() || typed.may_hold("--version"))
+        app.set_version_flag("--version", "tilebind " TILEBIND_VERSION);
     add_options(app, common_options(), typed, invocation);
     for (const auto& command : known) add_command(app, command, typed, invocation);
     app.footer([&known] { return fmt::format("Example:\n  {}", known.front().example); });
