@@ -5,6 +5,7 @@ project(tilebind VERSION 0.3.0 LANGUAGES C CXX
 option(TILEBIND_SYCL "Build the module that asks the SYCL runtime, if DPC++ is found" ON)
 option(TILEBIND_SPANK "Build the Slurm plugin, if Slurm's header is found" ON)
 option(TILEBIND_PORTABLE "Link everything but glibc in, as ./dev tarball and ./dev wheel do" OFF)
+option(TILEBIND_UNITY "Compile each folder as one unit, which is quicker once and slower after an edit" ON)
 option(TILEBIND_TESTS "Build the tests, examples and benchmarks" OFF)
 option(TILEBIND_FUZZ "Build the fuzzers (needs Clang)" OFF)
 option(TILEBIND_WERROR "Treat warnings as errors" OFF)

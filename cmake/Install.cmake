@@ -8,8 +8,7 @@ install(FILES ${PROJECT_BINARY_DIR}/libtilebind.so TYPE LIB)
 if(TILEBIND_PORTABLE)
   add_executable(tilebind_static packaging/static_front.c $<TARGET_OBJECTS:tilebind_cli>)
   # libstdc++ refers to the thread functions weakly, which would leave them out.
-  target_link_libraries(tilebind_static PRIVATE tilebind_core -Wl,--whole-archive,-lpthread,--no-whole-archive
-                                                tilebind_internal)
+  target_link_libraries(tilebind_static PRIVATE tilebind_inspect -Wl,--whole-archive,-lpthread,--no-whole-archive)
   target_link_options(tilebind_static PRIVATE -static LINKER:--gc-sections,--wrap=main,--wrap=dlopen)
   set_target_properties(tilebind_static PROPERTIES OUTPUT_NAME tilebind RUNTIME_OUTPUT_DIRECTORY static)
   install(TARGETS tilebind_static)

@@ -2,7 +2,7 @@ find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(tilebind_python NB_STATIC NB_SUPPRESS_WARNINGS core.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
-target_link_libraries(tilebind_python PRIVATE tilebind_core tilebind_internal)
+target_link_libraries(tilebind_python PRIVATE tilebind_inspect)
 set_target_properties(tilebind_python PROPERTIES OUTPUT_NAME _core)
 add_dependencies(tilebind_python tilebind_cli)
 

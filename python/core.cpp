@@ -12,9 +12,9 @@
 #include <bit>
 #include <cstring>
 
+#include "apply/in_process.hpp"
 #include "base/text.hpp"
-#include "launch/in_process.hpp"
-#include "launch/node_plan.hpp"
+#include "gather/node_plan.hpp"
 #include "tilebind/tilebind.hpp"
 
 namespace nb = nanobind;

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every C and C++ file of the test build, and on the Python binding."""
+"""Runs clang-tidy on every C and C++ file of the lint preset, and on the Python binding."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def tidy(arguments: list[str]) -> bool:
-    # A layer is one unit that includes its files, so they count as headers.
+    # A folder is one unit that includes its files, so they count as headers.
     own_files = f"--header-filter=^{re.escape(str(ROOT))}/(include|src|tests|python|examples|bench|slurm)/"
     command = [
         "clang-tidy",
@@ -34,17 +34,17 @@ def tidy(arguments: list[str]) -> bool:
 
 
 if __name__ == "__main__":
-    units = sorted({entry["file"] for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text())})
+    units = sorted({entry["file"] for entry in json.loads((ROOT / "build-lint" / "compile_commands.json").read_text())})
     binding = [
         f"{ROOT}/python/core.cpp",
         "--",
         "-std=c++20",
         '-DTILEBIND_VERSION=""',
         f"-I{ROOT}/include",
-        f"-I{ROOT}/src",
+        *(f"-I{ROOT}/src/{library}" for library in ("core", "bind", "inspect")),
     ]
     binding += [f"-isystem{nanobind.include_dir()}", f"-isystem{sysconfig.get_path('include')}"]
-    jobs = [binding, *([f"-p={ROOT}/build", unit] for unit in units)]
+    jobs = [binding, *([f"-p={ROOT}/build-lint", unit] for unit in units)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(tidy, jobs))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} units are clean")

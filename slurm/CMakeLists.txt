@@ -7,7 +7,7 @@ endif()
 # It holds its own copy of the library, so that Slurm's daemons need no library path and a site copies one file.
 add_library(tilebind_spank MODULE tilebind_spank.c)
 target_include_directories(tilebind_spank SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
-target_link_libraries(tilebind_spank PRIVATE tilebind_c_api tilebind_core tilebind_internal)
+target_link_libraries(tilebind_spank PRIVATE tilebind_c_api)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(tilebind_spank PRIVATE LINKER:--version-script=${exports},--gc-sections,--as-needed)
 if(TILEBIND_STATIC_RUNTIME AND NOT TILEBIND_SANITIZE)

@@ -6,7 +6,7 @@ foreach(suite IN LISTS suites)
   cmake_path(GET suite STEM name)
   add_executable(${name} ${suite})
   # The decision is not exported.
-  target_link_libraries(${name} PRIVATE $<IF:$<STREQUAL:${name},decision_test>,tilebind_core,tilebind::tilebind>
+  target_link_libraries(${name} PRIVATE $<IF:$<STREQUAL:${name},decision_test>,tilebind_bind,tilebind::tilebind>
                                         GTest::gtest_main GTest::gmock rapidcheck)
   target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name})
@@ -37,5 +37,5 @@ endif()
 if(NOT TILEBIND_SANITIZE)
   # Built by the fuzz preset; this gives editors and linters its flags.
   add_library(fuzz_flags OBJECT EXCLUDE_FROM_ALL fuzz/fuzz_parsers.cpp)
-  target_link_libraries(fuzz_flags PRIVATE tilebind_core tilebind_internal)
+  target_link_libraries(fuzz_flags PRIVATE tilebind_inspect)
 endif()

@@ -24,8 +24,8 @@ def sycl_release(request, tmp_path_factory):
     if request.param == "2025":
         return Release("cpu", "0.21.1", {})
     module = tmp_path_factory.mktemp("sycl") / "module.so"
-    flags = ["-std=c++20", "-fPIC", "-w", "-Iinclude", "-Isrc", f"-idirafter{NEWER}/include"]
-    execute("ccache", "c++", *flags, "-c", "src/sycl_module/module.cpp", "-o", f"{module}.o", cwd=ROOT)
+    flags = ["-std=c++20", "-fPIC", "-w", "-Iinclude", "-Isrc/inspect", f"-idirafter{NEWER}/include"]
+    execute("ccache", "c++", *flags, "-c", "src/fronts/sycl_module/module.cpp", "-o", f"{module}.o", cwd=ROOT)
     execute("c++", "-shared", f"{module}.o", NEWER / "lib" / "libsycl.so.9", "-o", module)
     # The OpenCL CPU device stays that of 2025.
     env = {"TILEBIND_SYCL_MODULE": module, "LD_LIBRARY_PATH": f"{NEWER}/lib:{SYCL}/lib"}

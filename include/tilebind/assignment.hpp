@@ -7,6 +7,7 @@
 
 #include "tilebind/rank.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 struct Launch;
@@ -58,3 +59,4 @@ Binding resolve(const Assignment& assignment, std::string_view program = {});
 Variables exported_variables(const Assignment& assignment);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

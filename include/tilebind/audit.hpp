@@ -9,6 +9,7 @@
 #include "tilebind/plan.hpp"
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// Where one rank runs. What is empty or unset is unknown and not judged.
@@ -104,3 +105,4 @@ class JobAudit {
 };
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 struct hwloc_bitmap_s;
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// A finite set of CPU or NUMA node numbers: an hwloc bitmap with value semantics.
@@ -71,3 +72,4 @@ inline Bitmap operator-(Bitmap left, const Bitmap& right) {
 using CpuSet = Bitmap;
 
 }  // namespace tilebind
+#pragma GCC visibility pop

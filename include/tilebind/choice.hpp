@@ -6,6 +6,7 @@
 
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// Explicit scaling makes each tile a device. Implicit scaling makes each card one, and the driver spreads the work.
@@ -36,3 +37,4 @@ class DeviceChoice {
 };
 
 }  // namespace tilebind
+#pragma GCC visibility pop

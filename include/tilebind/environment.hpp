@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// Variables to set, in the order in which they are shown.
@@ -38,3 +39,4 @@ class Environment {
 };
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 enum class ErrorKind {
@@ -23,3 +24,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace tilebind
+#pragma GCC visibility pop

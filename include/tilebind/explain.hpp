@@ -5,6 +5,7 @@
 
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 struct Effect {
@@ -21,3 +22,4 @@ struct Explanation {
 Explanation explain(const Node& node, const Environment& environment);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// A set of backends and device types, with dpctl's bit values. An empty half stands for all; 0 matches nothing.
@@ -39,3 +40,4 @@ int default_score(const Device& device);
 const Device& select_device(const View& view, std::string_view filters);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "tilebind/node.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// Something wrong with an environment or a launch, and how to put it right.
@@ -23,3 +24,4 @@ struct Finding {
 };
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "tilebind/finding.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 struct Health {
@@ -19,3 +20,4 @@ struct Health {
 Health check(const Node& node, const Node* reference = nullptr);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 // What a program needs to reach a device of a view through the device's own runtime. Each function takes any root,
 // sub-device or composite device, and throws `not_found` for a GPU that the node lacks.
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// Hexadecimal digits in lower case, without a prefix or dashes. Empty where neither the runtime nor the node tells.
@@ -24,3 +25,4 @@ struct DeviceNumber {
 DeviceNumber device_number(const LiveView& seen, const Environment& environment, const Device& device);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// A device in its runtime's own words, before it has a name.
@@ -36,3 +37,4 @@ LiveView name_devices(Node node, const Environment& environment, const std::vect
 std::vector<std::string> differences(const View& predicted, const LiveView& live);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "tilebind/assignment.hpp"
 #include "tilebind/settings.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 Job this_job(const Environment& environment, RankOverride given = {});
@@ -60,3 +61,4 @@ Assignment bind_among(const NodeRanks& peers, const Request& request = default_r
 std::optional<std::string> started_runtime();
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 
 // Everything here starts GPU drivers, which then keep the masks that this process has. So bind first, and pass this
 // process's own environment. A runtime that is not installed gives an `unavailable` error.
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// From SYCL if its module loads, and from the drivers for the backends that SYCL does not show.
@@ -84,3 +85,4 @@ DeviceInfo device_info(const Node& node, const Environment& environment, DeviceI
 Node with_driver_facts(Node node, const Environment& environment);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

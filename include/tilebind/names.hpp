@@ -6,6 +6,7 @@
 
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// The GPU that `text` names: a tilebind name, PCI address, UUID, hwloc name, or a filter string of this view.
@@ -31,3 +32,4 @@ std::vector<Name> spellings(const Node& node, const Environment& environment, De
 Variables isolate(const Node& node, const Environment& environment, DeviceId device);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "tilebind/bitmap.hpp"
 #include "tilebind/enum_names.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 enum class Vendor { intel, nvidia, amd };
@@ -222,3 +223,4 @@ void validate(const Node& node);
 std::optional<std::string> normal_pci_address(std::string_view text);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

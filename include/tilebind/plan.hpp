@@ -6,6 +6,7 @@
 
 #include "tilebind/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// What counts as one device: a tile (explicit scaling), a card (implicit scaling) or a compute slice.
@@ -185,3 +186,4 @@ struct Grant {
 Plan plan(const Node& node, const Environment& environment, const std::vector<Grant>& grants, const Request& request);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "tilebind/environment.hpp"
 #include "tilebind/node.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// This machine, from hwloc and sysfs. Starts no GPU driver.
@@ -28,3 +29,4 @@ Node from_snapshot(std::string_view json, std::string_view what = "the snapshot"
 Node from_hwloc_xml(std::string_view xml, std::string_view what = "the XML");
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "tilebind/plan.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// Where a process stands in its job.
@@ -27,3 +28,4 @@ struct RankOverride {
 Rank detect_rank(const Environment& environment, RankOverride given = {}, const Environment& outer = {});
 
 }  // namespace tilebind
+#pragma GCC visibility pop

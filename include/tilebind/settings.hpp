@@ -7,6 +7,7 @@
 
 #include "tilebind/plan.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// One option with its value, and where it was given.
@@ -52,3 +53,4 @@ Request default_request(const Environment& environment = Environment::current())
 std::vector<Setting> parse_options(std::string_view text, const std::string& source = {});
 
 }  // namespace tilebind
+#pragma GCC visibility pop

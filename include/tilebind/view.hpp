@@ -8,6 +8,7 @@
 #include "tilebind/finding.hpp"
 #include "tilebind/node.hpp"
 
+#pragma GCC visibility push(default)
 namespace tilebind {
 
 /// In the order in which SYCL lists them.
@@ -98,3 +99,4 @@ const Device* find_device(const View& view, DeviceId id);
 std::vector<DeviceId> visible_leaves(const View& view);
 
 }  // namespace tilebind
+#pragma GCC visibility pop

@@ -152,8 +152,8 @@ class RandomLaunch {
     }
 
     void add_launchers_variables(Environment& environment, int rank, bool has_two_programs) const {
-        environment.set(std::string(launcher_.local_rank), std::to_string(rank));
-        environment.set(std::string(launcher_.local_size), std::to_string(ranks.size()));
+        environment.set(std::string(launcher_.rank.local), std::to_string(rank));
+        environment.set(std::string(launcher_.rank.local_size), std::to_string(ranks.size()));
         if (has_two_programs) environment.set("OMPI_NUM_APP_CTX", "2");
     }
 
@@ -162,7 +162,7 @@ class RandomLaunch {
         Launch launch{&launcher_, environment};
         launch.starter = {{100}, true, outer_.cpus, outer_.environment, is_unbound_ ? "--bind-to=none" : ""};
         launch.pinned = rank.after.cpus;
-        launch.cgroup = launcher_.cpus == CpuRule::cgroup ? outer_.cpus : node.cpus();
+        launch.cgroup = launcher_.pins.job_cpus == CpuRule::cgroup ? outer_.cpus : node.cpus();
         const Settings settings(environment, parse_options(is_unasked ? "" : rank.options),
                                 parse_options(defaults_, "the site"));
         return {.environment = environment,

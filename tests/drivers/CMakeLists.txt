@@ -16,5 +16,5 @@ find_path(LEVEL_ZERO_HEADERS zes_api.h PATHS $ENV{NULL_GPUS_DIR}/usr/include/lev
 if(LEVEL_ZERO_HEADERS)
   test_driver(level_zero_driver ze_loader level_zero.cpp)
   target_include_directories(level_zero_driver SYSTEM PRIVATE ${LEVEL_ZERO_HEADERS})
-  target_include_directories(level_zero_driver PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(level_zero_driver PRIVATE ${PROJECT_SOURCE_DIR}/src/inspect)
 endif()

@@ -6,8 +6,9 @@
 #include "audit/placement.hpp"
 #include "base/text.hpp"
 #include "decide/marks.hpp"
-#include "launch/assign.hpp"
-#include "launch/roster.hpp"
+#include "gather/assign.hpp"
+#include "gather/roster.hpp"
+#include "options/setting_syntax.hpp"
 #include "predict/line_verdict.hpp"
 #include "probe/file_kinds.hpp"
 #include "probe/gpu_contexts.hpp"
@@ -16,7 +17,6 @@
 #include "script/directives.hpp"
 #include "script/pasted_text.hpp"
 #include "script/shell.hpp"
-#include "site/setting_syntax.hpp"
 #include "tilebind/health.hpp"
 
 namespace {

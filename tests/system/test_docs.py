@@ -96,7 +96,7 @@ def test_code_compiles_and_runs(block, tmp_path):
 
 
 def test_the_messages_that_troubleshooting_quotes_exist():
-    source = re.sub(r'"\s+"', "", "".join(path.read_text() for path in (ROOT / "src").glob("*/*.?pp")))
+    source = re.sub(r'"\s+"', "", "".join(path.read_text() for path in (ROOT / "src").rglob("*.?pp")))
     messages = (ROOT / "docs/troubleshooting.md").read_text().partition("## By message")[2]
     quoted = [part.strip() for text in re.findall(r'"(.*?)"', messages) for part in text.split("…")]
     assert len(quoted) > 30 and [part for part in quoted if part not in source] == []

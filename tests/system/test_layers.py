@@ -1,59 +1,47 @@
-"""Each layer includes only itself and those above it in the table of docs/architecture.md."""
+"""What the compiler and the linker cannot hold apart by themselves."""
 
+import graphlib
 import re
 
-from support import ROOT
+from support import BUILD, ROOT, execute
 
-# The layer of each public header. The fronts' headers may use all others.
-PUBLIC = {
-    "base": "bitmap enum_names environment error limits",
-    "node": "node finding",
-    "probe": "probe",
-    "view": "view filter names explain inventory identity",
-    "plan": "plan",
-    "site": "settings health",
-    "launchers": "rank",
-    "audit": "audit",
-    "decide": "assignment",
-    "launch": "launch choice",
-    "live": "live",
-    "c_api": "tilebind mpi sycl sycl_inventory tilebind_mpi",
-}
-OWNER = {header: layer for layer, names in PUBLIC.items() for header in names.split()}
+PUBLIC = [*(ROOT / "include").rglob("*.h*")]
 
 
-def levels():
-    table = (ROOT / "docs" / "architecture.md").read_text().split("\n## ")[0]
-    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)*) \|", table, re.M)
-    return {layer: index for index, row in enumerate(rows) for layer in re.findall(r"\w+", row)}
+def own_includes(source):
+    return re.findall(r'^#include "(\w+)/', source.read_text(), re.M)
 
 
-def layer_of(path):
-    """Fails for a file that belongs to none."""
-    return OWNER[path.stem] if path.is_relative_to(ROOT / "include") else path.parent.name
+def test_the_folders_of_the_source_depend_one_way():
+    folders = [folder for folder in (ROOT / "src").glob("*/*") if folder.is_dir()]
+    uses = {
+        folder.name: {used for source in folder.iterdir() for used in own_includes(source)} - {folder.name}
+        for folder in folders
+    }
+    assert len(uses) == len(folders) and "base" in uses["plan"]
+    graphlib.TopologicalSorter(uses).prepare()
 
 
-def included_by(source):
-    for bracket, name in re.findall(r'^\s*#\s*include\s*([<"])(.*?)[>"]', source.read_text(), re.M):
-        found = [folder / name for folder in (ROOT / "include", ROOT / "src") if (folder / name).is_file()]
-        # The build writes the .inc files.
-        assert found or bracket == "<" or name.endswith(".inc"), f"{source} includes {name}, which is in no layer"
-        yield from found
+def test_an_installed_header_needs_no_other():
+    assert {used for header in PUBLIC for used in own_includes(header)} == {"tilebind"}
 
 
-def test_layers_depend_one_way():
-    level = levels()
-    public = [*(ROOT / "include").rglob("*.h*")]
-    for source in [*public, *(ROOT / "src").glob("*/*.?pp")]:
-        for used in included_by(source):
-            assert level[layer_of(used)] <= level[layer_of(source)], f"{source} uses {used}"
-            assert source not in public or used in public, f"{source} is installed, and {used} is not"
-
-
-def test_no_two_layers_define_one_type():
-    """Layers are compiled apart, so the linker would merge two such types without a word."""
-    headers = [*(ROOT / "include").rglob("*.hpp"), *(ROOT / "src").glob("*/*.hpp")]
-    texts = [header.read_text() for header in headers]
+def test_no_two_folders_define_one_type():
+    """They are compiled apart, so the linker would merge two such types without a word."""
+    texts = [header.read_text() for header in [*PUBLIC, *(ROOT / "src").rglob("*.hpp")]]
     pattern = r"^(?:struct|class|enum class) (\w+)(?: final)? [:{]"
     names = [name for text in texts if "namespace tilebind {" in text for name in re.findall(pattern, text, re.M)]
     assert "Node" in names and {name for name in names if names.count(name) > 1} == set()
+
+
+def test_the_cxx_library_exports_only_what_its_headers_declare():
+    symbols = execute("nm", "-DC", "--defined-only", BUILD / "libtilebind_cxx.so").stdout
+    exported = set(re.findall(r"^\w+ \w tilebind::(?:\w+::)*(\w+)", symbols, re.M))
+    declared = set(re.findall(r"\w+", "".join(header.read_text() for header in PUBLIC)))
+    assert "plan" in exported and exported - declared == set()
+
+
+def test_the_slurm_plugin_holds_no_simulator_and_no_reader_of_scripts():
+    symbols = execute("nm", "-C", BUILD / "tilebind_spank.so").stdout
+    assert "tilebind::advice_for" in symbols
+    assert not re.search(r"tilebind::.*(lay_out_|_dialect|Shell|CLI::)", symbols)

@@ -1,0 +1,179 @@
+// Binding from inside the program, where no exec follows.
+#include "apply/in_process.hpp"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "apply/binding.hpp"
+#include "apply/loaded_libraries.hpp"
+#include "apply/thread_pools.hpp"
+#include "base/text.hpp"
+#include "decide/near_device.hpp"
+#include "gather/assign.hpp"
+#include "tilebind/launch.hpp"
+#include "tilebind/probe.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+/// Once it has, OpenMP's places no longer tell which CPUs the process has.
+std::atomic<bool> has_moved_process = false;
+
+template <class... Arguments>
+std::optional<int> call_if_loaded(const char* file, const char* name, Arguments... arguments) {
+    const LoadedLibrary library(file);
+    auto* function = library.function<int(Arguments...)>(name);
+    return function != nullptr ? std::optional(function(arguments...)) : std::nullopt;
+}
+
+Observation observe_this_process(const SourcedRequest& asked, const Environment& environment, RankOverride given,
+                                 Moment moment) {
+    const auto places = has_moved_process ? CpuSet{} : openmp_pinned_cpus(environment);
+    return observe(environment, observe_job(environment, given, moment, places), asked);
+}
+
+/// Lightning's own launcher gives its workers LOCAL_RANK, and not their number on the node.
+Observation observe_or_advise(const SourcedRequest& asked, const Environment& environment, RankOverride given) try {
+    return observe_this_process(asked, environment, given, Moment::in_process);
+} catch (const Error& error) {
+    if (given.local || !environment.has("LOCAL_RANK")) throw;
+    fail(error.kind(), "{}. A worker that chooses its own GPU, as Lightning's do, binds with bind(device=...) instead",
+         error.what());
+}
+
+PreparedBinding prepare(const Node& node, const Observation& observation, const GatherOptions& options) {
+    auto assignment = assign(node, observation, options);
+    auto binding = resolve(assignment);
+    return {std::move(assignment), std::move(binding),
+            default_thread_counts(node, observation.environment, observation.job.launch->pinned)};
+}
+
+PreparedBinding prepare_without_mask(const SourcedRequest& asked, const Environment& environment, RankOverride given,
+                                     std::string_view node_source, const Exchange& exchange) {
+    if (asked.request.any_part)
+        refuse("--part any must act before a GPU runtime starts; launch with `tilebind run --part any`");
+    return prepare(node_for(node_source, environment),
+                   observe_this_process(asked, environment, given, Moment::after_start), {false, exchange});
+}
+
+/// The launcher's count of the ranks on this node, if it tells one.
+std::optional<int> launchers_ranks(const Environment& environment) try {
+    const auto rank = observe_job(environment, {}, Moment::after_start).rank;
+    return rank.launcher.empty() || rank.local_size == rank_per_device ? std::nullopt : std::optional(rank.local_size);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+}  // namespace
+
+Node node_for(std::string_view source, const Environment& environment) {
+    return load_node(source.empty() ? Settings(environment).node_source() : std::string(source), environment);
+}
+
+// Importing a framework loads CUDA's and ROCm's libraries without starting them, so each is asked something that it
+// refuses until it has started. Intel's drivers are loaded only by starting.
+std::optional<std::string> started_runtime() {
+    constexpr int cuda_not_started = 3;
+    constexpr int hsa_version_attribute = 0;
+    int answer = 0;
+    if (call_if_loaded("libcuda.so.1", "cuDeviceGetCount", &answer).value_or(cuda_not_started) != cuda_not_started)
+        return "CUDA";
+    if (call_if_loaded("libhsa-runtime64.so.1", "hsa_system_get_info", hsa_version_attribute, &answer) == 0)
+        return "ROCm";
+    for (const auto& path : loaded_files())
+        if (has_text(path, "/libze_intel_gpu") || has_text(path, "/libigdrcl")) return "Intel's GPU driver";
+    return std::nullopt;
+}
+
+PreparedBinding prepare_binding(const SourcedRequest& asked, const Environment& environment, RankOverride given,
+                                std::string_view node_source, const std::function<void()>& while_waiting) {
+    auto prepared = prepare(node_for(node_source, environment), observe_or_advise(asked, environment, given),
+                            {.while_waiting = while_waiting});
+    const auto changes_view = [&](const auto& entry) {
+        return holds(variable::read_by_runtimes, entry.first) && environment.get(entry.first) != entry.second;
+    };
+    const auto& variables = prepared.assignment.share.env;
+    if (const auto runtime = started_runtime(); runtime && std::ranges::any_of(variables, changes_view))
+        fail(ErrorKind::failed,
+             "{} has started in this process and has read its mask already, so a binding would not reach it; "
+             "bind before the first use of a GPU, or launch with `tilebind run`",
+             *runtime);
+    return prepared;
+}
+
+PreparedBinding prepare_binding_among(const SourcedRequest& asked, const Environment& environment,
+                                      const NodeRanks& peers, std::string_view node_source) {
+    const bool has_own_part = asked.is_typed("gpus") || asked.is_typed("part");
+    const auto ranks = peers.spans_job || has_own_part ? peers.ranks : launchers_ranks(environment);
+    if (ranks == peers.ranks)
+        return prepare_without_mask(asked, environment, {peers.rank, peers.ranks}, node_source, peers.exchange);
+    if (!ranks || ranks < peers.ranks)
+        refuse(
+            "the communicator has only some of the job's ranks, and no launcher says how many this node has; bind by "
+            "MPI_COMM_WORLD, or say what this communicator may use with --gpus or --part");
+    // The other ranks may bind by communicators of their own, so none may take the whole node. Those of this one
+    // are let go first, since the ranks of the launch may have to meet.
+    if (peers.exchange) peers.exchange("");
+    auto prepared = prepare_without_mask(asked, environment, {}, node_source, {});
+    if (peers.rank == 0 && !prepared.assignment.is_standing)
+        prepared.assignment.notes.push_back(fmt::format(
+            "the communicator has {} of the {} ranks on this node, so each takes its share among all {}; --gpus or "
+            "--part says what the communicator may divide instead",
+            peers.ranks, *ranks, *ranks));
+    return prepared;
+}
+
+PreparedBinding prepare_binding_near(const SourcedRequest& asked, const Environment& environment,
+                                     std::string_view device, std::string_view node_source) {
+    const auto node = node_for(node_source, environment);
+    const auto observation = observe_this_process(asked, environment, {0, 1}, Moment::after_start);
+    auto assignment = decide_near(node, observation, device);
+    auto binding = resolve_near(assignment, environment);
+    return {std::move(assignment), std::move(binding),
+            default_thread_counts(node, environment, observation.job.launch->pinned)};
+}
+
+Assignment apply_prepared(const PreparedBinding& prepared) {
+    const auto& binding = prepared.binding;
+    auto assignment = prepared.assignment;
+    append(assignment.notes, apply_binding(assignment, binding, Reach::all_threads));
+    for (const auto& name : binding.unset) unsetenv(name.c_str());
+    for (const auto& [name, value] : binding.set) setenv(name.c_str(), value.c_str(), 1);
+    if (binding.cpus) has_moved_process = true;
+    if (!assignment.is_standing) append(assignment.notes, update_thread_pools(binding, prepared.default_thread_counts));
+    return assignment;
+}
+
+Assignment bind(const Request& request, RankOverride given, std::string_view node_source) {
+    const auto environment = Environment::current();
+    return apply_prepared(prepare_binding(with_sources(request, environment), environment, given, node_source));
+}
+
+Assignment bind_near(std::string_view device, const Request& request, std::string_view node_source) {
+    const auto environment = Environment::current();
+    return apply_prepared(prepare_binding_near(with_sources(request, environment), environment, device, node_source));
+}
+
+Assignment bind_among(const NodeRanks& peers, const Request& request, std::string_view node_source) {
+    const auto environment = Environment::current();
+    return apply_prepared(exchanging_once(peers.exchange, [&](const Exchange& once) {
+        return prepare_binding_among(with_sources(request, environment), environment,
+                                     {peers.rank, peers.ranks, peers.spans_job, once}, node_source);
+    }));
+}
+
+Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source) {
+    return bind_without_mask(std::move(request), given, node_source, {});
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): released.
+Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source,
+                             const Exchange& exchange) {
+    const auto environment = Environment::current();
+    return apply_prepared(exchanging_once(exchange, [&](const Exchange& once) {
+        return prepare_without_mask(with_sources(request, environment), environment, given, node_source, once);
+    }));
+}
+
+}  // namespace tilebind

@@ -1,0 +1,118 @@
+#include "decide/rank_state.hpp"
+
+#include "base/text.hpp"
+#include "decide/job.hpp"
+#include "decide/rebinding.hpp"
+#include "decide/told.hpp"
+#include "options/request.hpp"
+#include "plan/home_cores.hpp"
+#include "tilebind/limits.hpp"
+#include "view/mps.hpp"
+#include "view/runtimes.hpp"
+
+namespace tilebind {
+namespace {
+
+/// A model or snapshot of the very machine that the job runs on must still keep to the job's CPUs.
+void keep_to_job(Node& node, const Job& job, int online_cpus) {
+    if (!node.is_this_machine)
+        if (const auto cpus = node.cpus(); cpus.size() == online_cpus && cpus.contains(job.cpus))
+            node.is_this_machine = true;
+    if (!node.is_this_machine) return;
+    node.allowed_cpus = job.cpus & (node.allowed_cpus.intersects(job.cpus) ? node.allowed_cpus : node.cpus());
+    node.cpu_quota = job.launch->cpu_quota;
+}
+
+/// Takes over the rank that an outer binding was given by hand. False if another rank is typed here.
+bool take_marked_place(const Mark& mark, Job& job) {
+    if (job.launch->rank_is_typed) return mark.place == place_of(job.rank);
+    const auto numbers = split(mark.place, '/');
+    if (numbers.size() != 2) return true;
+    const auto local = whole_number(numbers[0]);
+    const auto size = whole_number(numbers[1]);
+    if (local && size && *local < *size && *size <= limits::ranks_per_node)
+        std::tie(job.rank.local, job.rank.local_size) = std::pair(*local, *size);
+    return true;
+}
+
+/// A program whose arguments name several GPUs keeps them, unless the user has said what it is to get.
+void follow_program(const ProgramTraits& program, SourcedRequest& asked) {
+    const auto is_about_gpus = [](const RequestOption& option) {
+        return (option.effects & (affects::devices | affects::view)) != 0;
+    };
+    const auto settles_gpus = [&](const RequestOption& option) {
+        return is_about_gpus(option) && asked.is_typed(option.name);
+    };
+    auto& request = asked.request;
+    if (program.gpus_needed > 1 && !request.keep_gpus && std::ranges::none_of(request_options(), settles_gpus)) {
+        request = without_options(request, is_about_gpus);
+        request.keep_gpus = true;
+        asked.options.insert(asked.options.begin(), {"keep-gpus", "true"});
+    }
+    // A node's only rank may use all that its arguments name.
+    if (const auto& rule = program.rule;
+        request.keep_gpus && !request.gpu_choice && rule && (request.ranks != 1 || rule->numbers.size() == 1))
+        request.gpu_choice = rule->choice;
+}
+
+}  // namespace
+
+RankState::RankState(Node machine, const Observation& observed)
+    : observation(observed),
+      job(observed.job),
+      asked(observed.asked),
+      node(std::move(machine)),
+      node_cpus(node.allowed_cpus),
+      arrived(launch().replaces_binding ? before_unasked_binding(observed.environment) : observed.environment),
+      environment(without_mps(node, without_leftovers(arrived), observed.mps)),
+      program(traits_of(observed.program, environment, observed.program_text)) {
+    if (has_launchers_thread_count(environment, launch())) environment.unset("OMP_NUM_THREADS");
+    auto& request = asked.request;
+    is_bound = is_bound_already(arrived, launch().id) && take_marked_place(mark_in(arrived), job);
+    rank = job.rank;
+    request.ranks = rank.local_size;
+    validate(request);
+    asked = is_bound ? inside_binding(mark_in(arrived), asked) : yielding_to(environment, asked);
+    if (request.mps && asked.is_default("mps"))
+        asked.notes.push_back(fmt::format("--mps, from {}, is dropped: it starts a daemon, so it must be typed",
+                                          asked.find("mps")->source));
+    request.mps = request.mps && !asked.is_default("mps") && !cuda_cards(node).empty();
+    if (launch().moment == Moment::after_start) request.nic = false;
+    request.portable = request.portable || node.from_other_host;
+    // A task that takes a part does not share it with the launcher's other workers, or with other bound ranks.
+    if (request.any_part && (is_bound || !launch().starts_together())) {
+        job.rank.local = 0;
+        request.ranks = 1;
+    }
+    const bool takes_any_part = request.any_part.has_value();
+    if (const auto& slot = observed.slot) {
+        std::tie(request.part, request.parts, request.slices) = std::tie(slot->number, slot->count, slot->slices);
+        request.any_part.reset();
+        if (asked.is_default("part"))
+            std::erase_if(asked.options, [](const Setting& one) { return one.name == "part"; });
+    }
+    if (!is_bound && !takes_any_part) follow_program(program, asked);
+    // Programs under some launchers choose device LOCAL_RANK, which a mask of one device lacks.
+    if (!is_bound && local_rank_use() == LocalRankUse::always) {
+        set_option(request, "see", "by-rank");
+        asked.options.push_back({"see", "by-rank", rank.launcher + ", whose programs select device LOCAL_RANK"});
+    }
+    keep_to_job(node, job, observed.online_cpus);
+    keep_to_told_cores(launch(), node);
+    inherited = view(node, environment);
+    follow_told_gpus(*this);
+    if (!is_bound) request = with_kept_gpus(request, inherited);
+    // Farms under other masks may be running on the same CPUs.
+    if (const auto granted = granted_leaves(inherited);
+        takes_any_part && has_all_cpus(node) && granted.size() < node.leaves().size())
+        if (const auto home = home_cpus(node, granted); home.intersects(node.allowed_cpus)) node.allowed_cpus &= home;
+}
+
+LocalRankUse RankState::local_rank_use() const {
+    const bool is_open = observation.asked.find("see") == nullptr && !asked.request.keep_gpus &&
+                         asked.request.ranks != 1 && launch().moment != Moment::after_start;
+    return launch().launcher != nullptr && is_open ? launch().launcher->programs.select_local_rank
+                                                   : LocalRankUse::rarely;
+}
+
+}  // namespace tilebind

@@ -1,0 +1,312 @@
+// The request's options, in one table for the command line, C and Python, and their checks.
+#include "options/request.hpp"
+
+#include <charconv>
+
+#include "base/text.hpp"
+#include "node/max_series.hpp"
+#include "tilebind/limits.hpp"
+
+namespace tilebind {
+namespace {
+
+using Text = std::string_view;
+
+bool switched_on(Text option, Text value) {
+    const auto word = lower(trim(value));
+    if (word != "true" && word != "false") refuse("{} cannot be {}; use true or false", option, shown(value));
+    return word == "true";
+}
+
+CpuSet cpu_list(Text option, Text value) {
+    auto cpus = CpuSet::parse(value, option);
+    if (cpus.empty()) refuse("{} {} is empty; write a list such as 0,4-7", option, shown(value));
+    return cpus;
+}
+
+void set_gpus_per_rank(Request& request, Text option, Text value) {
+    request.gpus_per_rank = lower(trim(value)) == "all" ? all_gpus : number_in(value, 1, limits::devices, option);
+}
+
+void set_slices(Request& request, Text option, Text value) {
+    request.slices = whole_number(trim(value)).value_or(0);
+    if (!divides_a_tile(*request.slices)) refuse("{} cannot be {}; use 2 or 4", option, shown(value));
+}
+
+void set_nic(Request& request, Text option, Text value) {
+    const auto word = lower(trim(value));
+    if (word.empty()) refuse("{} is empty; use nearest, none, all or a list of names", option);
+    request.nic = word != "none";
+    request.nics = word == "nearest" || word == "all" ? word : std::string(trim(value));
+    if (!request.nic) request.nics.reset();
+}
+
+void set_part(Request& request, Text option, Text value) {
+    const auto halves = split(value, '/');
+    const bool any = !halves.empty() && lower(trim(halves[0])) == "any";
+    if (halves.size() > 2 || (halves.size() < 2 && !any))
+        refuse("{} cannot be {}; write I/N, as in 0/12 for the first of twelve jobs, or any, or any/N", option,
+               shown(value));
+    const int parts = halves.size() == 1 ? part_per_device
+                                         : number_in(halves[1], 1, limits::ranks_per_node,
+                                                     fmt::format("N of {} {}", option, shown(value)));
+    request.part = any ? 0 : number_in(halves[0], 0, parts - 1, fmt::format("I of {} {}", option, shown(value)));
+    request.parts = any ? 1 : parts;
+    request.any_part = any ? std::optional(parts) : std::nullopt;
+}
+
+std::string part_text(const Request& request) {
+    if (request.any_part) return request.any_part == part_per_device ? "any" : fmt::format("any/{}", *request.any_part);
+    return request.parts > 1 ? fmt::format("{}/{}", request.part, request.parts) : "";
+}
+
+void set_see(Request& request, Text option, Text value) {
+    request.see = choice<See>(value, option);
+    request.see_chosen = true;
+}
+
+void set_cpu_only(Request& request, Text option, Text value) {
+    request.cpu_only = lower(trim(value)) == "none" ? Bitmap{} : cpu_list(option, value);
+}
+
+void set_num_threads(Request& request, Text option, Text value) {
+    const auto word = lower(trim(value));
+    request.num_threads = word == "share"  ? share_threads
+                          : word == "keep" ? keep_threads
+                                           : whole_number(word).value_or(0);
+    if (request.num_threads == 0 || request.num_threads > limits::cpus)
+        refuse("{} cannot be {}; give a number from 1 to {}, share or keep", option, shown(value), limits::cpus);
+}
+
+std::string num_threads_text(const Request& request) {
+    const int count = request.num_threads.value_or(0);
+    return count == share_threads ? "share" : count == keep_threads ? "keep" : count > 0 ? std::to_string(count) : "";
+}
+
+constexpr double longest_wait = 3600;
+
+void set_wait(Request& request, Text option, Text value) {
+    auto digits = trim(value);
+    if (digits.ends_with('s')) digits.remove_suffix(1);
+    double seconds = -1;
+    const auto* end = digits.data() + digits.size();
+    const bool whole = std::from_chars(digits.data(), end, seconds).ptr == end;
+    if (const bool in_range = seconds >= 0 && seconds <= longest_wait; !whole || !in_range)
+        refuse("{} cannot be {}; give seconds from 0 to {}, as in 10 or 0.5", option, shown(value), longest_wait);
+    request.wait = seconds;
+}
+
+template <auto member>
+void set_switch(Request& request, Text option, Text value) {
+    request.*member = switched_on(option, value);
+}
+
+template <auto member>
+void set_choice(Request& request, Text option, Text value) {
+    request.*member = choice<std::remove_reference_t<decltype(request.*member)>>(value, option);
+}
+
+std::string text_of(bool /*on*/) { return "true"; }
+std::string text_of(int number) { return number == all_gpus ? "all" : std::to_string(number); }
+std::string text_of(const std::string& text) { return text; }
+std::string text_of(const Bitmap& set) { return set.list(); }
+template <class Enum>
+requires std::is_enum_v<Enum> std::string text_of(Enum value) { return std::string(name_of(value)); }
+template <class Value>
+std::string text_of(const std::optional<Value>& value) {
+    return value ? text_of(*value) : "";
+}
+
+template <auto member>
+std::string value_text(const Request& request) {
+    return request.*member == Request{}.*member ? "" : text_of(request.*member);
+}
+
+void require_no_contradiction(const Request& request) {
+    if (request.slices && (request.per != Per::slice || !divides_a_tile(*request.slices)))
+        refuse("--slices {} needs --per slice and a count of 2 or 4", *request.slices);
+    if (request.keep_cpus && (request.cpus || !request.reserve.empty() || request.cores_per_rank || request.smt))
+        refuse("--keep-cpus binds no CPU, so it cannot go with --cpus, --reserve, --cores-per-rank or --smt; drop one");
+    if (request.keep_cpus && request.ccl_workers > 0 && !request.ccl_cpus)
+        refuse("with --keep-cpus no core is known to be spare for --ccl-workers; name some with --ccl-cpus");
+    if (request.keep_cpus && (request.threads != Threads::none || request.cpu_only_cores))
+        refuse("--keep-cpus binds no CPU, so it cannot go with --threads or --cpu-only-cores; drop one");
+    if (request.fill && (request.cores_per_rank || request.gpus_per_rank))
+        refuse("--fill hands out every core and GPU, so it cannot go with {}; drop one",
+               request.cores_per_rank ? "--cores-per-rank" : "--gpus-per-rank");
+    if (request.cpu_only_cores && request.cpu_only.empty())
+        refuse("--cpu-only-cores {} needs --cpu-only LIST, the local ranks that get no GPU", *request.cpu_only_cores);
+    if (request.see == See::by_rank && (request.gpus_per_rank.value_or(1) != 1 || request.per == Per::slice))
+        refuse("--see by-rank gives each rank one device with its number, so it cannot go with {}; use --see job",
+               request.per == Per::slice ? "--per slice" : "--gpus-per-rank");
+    if (request.keep_cpus && request.num_threads == share_threads)
+        refuse("--keep-cpus makes no share of CPUs for --num-threads share to count; give a number");
+    if (request.gpu_choice && !request.keep_gpus)
+        refuse("--gpu-choice tells how a program picks its own GPU, so it needs --keep-gpus; add that");
+    for (const auto* name : {"per", "gpus", "gpus-per-rank", "see", "masks", "cpu-only", "part"})
+        if (request.keep_gpus && !request_option(name)->get(request).empty())
+            refuse("--keep-gpus leaves the GPUs to the program, so it cannot go with --{}; drop one", name);
+    if (request.mps && request.masks == Masks::numbers)
+        refuse("under --mps a number would count inside the daemon's GPUs; drop --masks numbers");
+    if (request.mps && request.any_part)
+        refuse("--mps serves the ranks of one launch, and --part any is for tasks that start apart; drop one");
+    if (request.any_part && request.parts > 1) refuse("--part is either I/N or any; drop one");
+    if (request.any_part && request.grant == GrantScope::rank)
+        refuse("--part any divides the job's devices, and --grant rank says that they are one rank's; drop one");
+}
+
+}  // namespace
+
+const std::vector<RequestOption>& request_options() {
+    using namespace affects;
+    static const std::vector<RequestOption> options{
+        {"per", "tile|card|slice",
+         "What one device is: a tile (default; explicit scaling), a card (implicit scaling) or a compute slice",
+         [](Request& r, Text option, Text value) { r.per = choice<Per>(value, option); }, value_text<&Request::per>,
+         devices | widens},
+        {"slices", "2|4", "Slices per tile with --per slice (default: the fewest that give each rank its own)",
+         set_slices, value_text<&Request::slices>, devices | widens},
+        {"gpus", "LIST", "Use only these devices, by any of their names",
+         [](Request& r, Text, Text value) { r.gpus = value; }, value_text<&Request::gpus>, devices | narrows},
+        {"gpus-per-rank", "K|all", "Devices for each rank, linked ones kept together", set_gpus_per_rank,
+         value_text<&Request::gpus_per_rank>, devices | narrows},
+        {"cpus", "LIST", "Use only these CPUs",
+         [](Request& r, Text option, Text value) { r.cpus = cpu_list(option, value); }, value_text<&Request::cpus>,
+         cores | narrows},
+        {"reserve", "LIST", "Leave the cores of these CPUs free",
+         [](Request& r, Text option, Text value) { r.reserve = CpuSet::parse(value, option); },
+         value_text<&Request::reserve>, cores},
+        {"cores-per-rank", "K", "Cores for each rank (default: as many as fit)",
+         [](Request& r, Text option, Text value) { r.cores_per_rank = number_in(value, 1, limits::cpus, option); },
+         value_text<&Request::cores_per_rank>, cores | narrows},
+        {"fill", "", "Hand out every GPU and core, where there are fewer ranks than GPUs", set_switch<&Request::fill>,
+         value_text<&Request::fill>, devices | cores | widens},
+        {"smt", "", "Use every hardware thread of a core", set_switch<&Request::smt>, value_text<&Request::smt>,
+         threads | widens},
+        {"keep-cpus", "", "Leave the launcher's CPU binding as it is", set_switch<&Request::keep_cpus>,
+         value_text<&Request::keep_cpus>, cores},
+        {"threads", "close|spread|none", "Pin OpenMP's threads inside the share (default: none)",
+         set_choice<&Request::threads>, value_text<&Request::threads>, threads | pinning},
+        {"num-threads", "N|share|keep",
+         "Give every thread pool N threads, or one for each of the rank's CPUs, or leave them all alone",
+         set_num_threads, num_threads_text, threads},
+        {"keep-gpus", "", "For a program that picks its own GPU: hide none, and move the rank next to the one it uses",
+         set_switch<&Request::keep_gpus>, value_text<&Request::keep_gpus>, devices | affects::view | widens},
+        {"gpu-choice", "by-rank|reversed|blocks",
+         "With --keep-gpus: how the program picks (default: by-rank, where local rank r takes GPU r)",
+         [](Request& r, Text option, Text value) { r.gpu_choice = choice<GpuChoice>(value, option); },
+         value_text<&Request::gpu_choice>, devices | widens},
+        {"mps", "",
+         "Let ranks that share an NVIDIA GPU run on it at the same time, through a daemon that ends with them",
+         set_switch<&Request::mps>, value_text<&Request::mps>, affects::view | widens},
+        {"order", "cpu|device|round-robin",
+         "Number the ranks by their CPUs (default), by their devices, or with neighbours on different devices",
+         set_choice<&Request::order>, value_text<&Request::order>, devices | cores | widens},
+        {"see", "own|job|all|by-rank",
+         "Which GPUs a rank sees (default: its own). A program that selects device LOCAL_RANK needs by-rank", set_see,
+         [](const Request& r) { return r.see_chosen ? text_of(r.see) : value_text<&Request::see>(r); },
+         affects::view | widens},
+        {"masks", "auto|numbers", "Name devices by UUID where that is known (default), or always by number",
+         set_choice<&Request::masks>, value_text<&Request::masks>, affects::view},
+        {"cpu-only", "LIST", "The local ranks that get no GPU", set_cpu_only, value_text<&Request::cpu_only>,
+         devices | cores},
+        {"cpu-only-cores", "K", "Cores for each of those (default: 1)",
+         [](Request& r, Text option, Text value) { r.cpu_only_cores = number_in(value, 1, limits::cpus, option); },
+         value_text<&Request::cpu_only_cores>, cores | widens},
+        {"mem", "local|prefer-local|hbm|prefer-hbm|interleave|none",
+         "Set a memory policy. Without one, a page lies near the thread that first writes it",
+         set_choice<&Request::memory>, value_text<&Request::memory>, memory},
+        {"nic", "nearest|none|all|LIST",
+         "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic,
+         [](const Request& r) { return r.nic ? text_of(r.nics) : "none"; }, network},
+        {"ccl-workers", "K", "Spare cores per rank for oneCCL's workers",
+         [](Request& r, Text option, Text value) { r.ccl_workers = number_in(value, 0, limits::cpus, option); },
+         value_text<&Request::ccl_workers>, cores | narrows | pinning},
+        {"ccl-cpus", "LIST", "Take the workers' cores from these CPUs",
+         [](Request& r, Text option, Text value) { r.ccl_cpus = cpu_list(option, value); },
+         value_text<&Request::ccl_cpus>, cores | narrows | pinning},
+        {"part", "I/N|any|any/N",
+         "This job is number I, from 0, of N independent jobs that share the node; any takes a free part, or waits for "
+         "one",
+         set_part, part_text, devices | cores | narrows},
+        {"grant", "job|rank|auto",
+         "Whether the GPUs and CPUs that a rank arrives with are the job's or its own (default: find out)",
+         set_choice<&Request::grant>},
+        {"wait", "SECONDS", "How long ranks that compare their grants wait for the next one (default: 3)", set_wait},
+        {"strict", "", "Fail rather than assume what the other ranks were given", set_switch<&Request::strict>},
+        {"verbose", "", "Print each rank's share on standard error as it starts", set_switch<&Request::verbose>},
+    };
+    return options;
+}
+
+std::vector<std::string> option_words(const Request& request) {
+    std::vector<std::string> words;
+    for (const auto& option : request_options())
+        if (const auto value = option.get != nullptr ? option.get(request) : ""; !value.empty())
+            words.push_back(fmt::format("{}={}", option.name, printable(substituted(value, " ", ','))));
+    return words;
+}
+
+Request request_of(const std::vector<std::string>& words) {
+    Request request;
+    for (const std::string_view word : words) try {
+            set_option(request, word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
+        } catch (const Error&) {
+            continue;  // A later release may have written it.
+        }
+    return request;
+}
+
+const RequestOption* request_option(std::string_view name) {
+    return first_where(request_options(), [&](const RequestOption& option) { return option.name == name; });
+}
+
+bool has_option(const Request& request, unsigned effects) {
+    return std::ranges::any_of(request_options(), [&](const RequestOption& option) {
+        return (option.effects & effects) == effects && !option.get(request).empty();
+    });
+}
+
+Request without_options(const Request& request, const std::function<bool(const RequestOption&)>& is_dropped) {
+    Request rest;
+    for (const auto& option : request_options())
+        if (const auto value = option.get != nullptr && !is_dropped(option) ? option.get(request) : ""; !value.empty())
+            option.set(rest, option.name, value);
+    const auto other_fields = [](auto& one) {
+        return std::tie(one.ranks, one.hierarchy, one.portable, one.gpus_optional, one.grant, one.wait, one.strict,
+                        one.verbose);
+    };
+    other_fields(rest) = other_fields(request);
+    return rest;
+}
+
+void validate(const Request& request) {
+    const auto require = [](std::string_view what, int value, int least, int most) {
+        if (value < least || value > most)
+            refuse("{} cannot be {}; give a number from {} to {}", what, value, least, most);
+    };
+    if (request.ranks != rank_per_device)
+        require("the number of ranks on a node", request.ranks, 1, limits::ranks_per_node);
+    if (request.gpus_per_rank != all_gpus)
+        require("--gpus-per-rank", request.gpus_per_rank.value_or(1), 1, limits::devices);
+    require("--cores-per-rank", request.cores_per_rank.value_or(1), 1, limits::cpus);
+    require("--ccl-workers", request.ccl_workers, 0, limits::cpus);
+    if (const int count = request.num_threads.value_or(1); !holds(std::array{share_threads, keep_threads}, count))
+        require("--num-threads", count, 1, limits::cpus);
+    require("N of --part", request.parts, 1, limits::ranks_per_node);
+    require("I of --part", request.part, 0, request.parts - 1);
+    require("--cpu-only-cores", request.cpu_only_cores.value_or(1), 1, limits::cpus);
+    if (request.any_part != part_per_device)
+        require("N of --part", request.any_part.value_or(1), 1, limits::ranks_per_node);
+    if (const bool in_range = request.wait >= 0 && request.wait <= longest_wait; !in_range)
+        refuse("--wait cannot be {}; give seconds from 0 to {}", request.wait, longest_wait);
+    require_no_contradiction(request);
+}
+
+void set_option(Request& request, std::string_view option, std::string_view value) {
+    if (const auto* entry = request_option(option)) return entry->set(request, fmt::format("--{}", option), value);
+    const auto known = transformed(request_options(), &RequestOption::name);
+    refuse("{} is no request option; there are {}", shown(option), fmt::join(known, ", "));
+}
+
+}  // namespace tilebind
