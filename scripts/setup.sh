@@ -43,6 +43,17 @@ need_conda_environment() {
     echo "$*" >"$folder/.packages"
 }
 
+# need_python_environment FOLDER PACKAGE...
+need_python_environment() {
+    local folder=$1
+    shift
+    [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && "$folder/bin/python" -c '' && return
+    echo "dev: installing $* in $folder" >&2
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install -q --disable-pip-version-check --no-cache-dir "$@"
+    echo "$*" >"$folder/.packages"
+}
+
 need_python_tools() {
     local wanted=(pytest==8.4.2 pytest-xdist ruff==0.14.0 mypy==1.18.2 'nanobind>=2.2' 'scikit-build-core>=0.10' 'mpi4py>=4.1' numpy)
     [[ $(cat "$venv/.packages" 2>/dev/null) == "${wanted[*]}" ]] && "$venv/bin/python" -c '' && return

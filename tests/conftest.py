@@ -31,7 +31,7 @@ def every_third_case(items):
     seen = Counter()
     for item in items:
         seen[item.function] += 1
-        if seen[item.function] % 3 == 1:
+        if seen[item.function] % 3 == 1 or item.get_closest_marker("unthinned"):
             yield item
 
 

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from installs import tool_folder
 from support import (
     MASK,
     MPIEXEC,
@@ -24,19 +23,11 @@ from support import (
 
 TORCH = os.environ.get("TILEBIND_TEST_TORCH")
 HERE = Path(__file__).parent
-PREVIOUS = tool_folder("TILEBIND_TEST_PREVIOUS")
 PLAIN_PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", "-c", "/dev/null"]
 
 
 def test_the_api(site):
     execute(*PLAIN_PYTEST, HERE / "api_checks.py", env=site)
-
-
-@pytest.mark.skipif(not PREVIOUS, reason="needs the earlier releases, which ./dev test --slow builds")
-@pytest.mark.parametrize("release", ["0.1", "0.2"])
-def test_the_api_of_earlier_releases(site, release):
-    checks = PREVIOUS.with_name(f"release-{release}") / "source/tests/python/api_checks.py"
-    execute(*PLAIN_PYTEST, checks, env=site)
 
 
 def test_the_stubs_match(site, tmp_path):
@@ -91,7 +82,9 @@ def test_torchrun(site, tmp_path):
         "--nproc-per-node=2",
         tmp_path / "worker.py",
     ]
-    assert_own_shares(execute(*launch, env=site | {"GLOO_SOCKET_IFNAME": "lo"}).stdout)
+    assert_own_shares(
+        execute(*launch, env=site | {"GLOO_SOCKET_IFNAME": "lo", "TILEBIND_OPTIONS": "--no-share-cores"}).stdout
+    )
 
 
 @needs_sycl

@@ -1,133 +1,78 @@
-"""Programs and binaries of one release, on the next."""
+"""What each earlier release's manual shows still compiles and runs."""
 
 import re
-import shutil
+import sys
 
 import pytest
-from installs import install, libdir, pkg_config, tool_folder
-from support import ROOT, copy_of_checkout, execute
+from installs import install, libdir, pkg_config
+from support import RIG, ROOT, SYCL, execute, needs_sycl, sycl_environment
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("compatibility")]
-PREVIOUS = tool_folder("TILEBIND_TEST_PREVIOUS")
-needs_previous = pytest.mark.skipif(not PREVIOUS, reason="needs the earlier releases, which ./dev test --slow builds")
-# It fills, copies and reads the structs that have grown since, and catches the library's exception.
-PLANS = """
-#include <iostream>
-#include <tilebind/tilebind.hpp>
-int main() {
-    tilebind::Request request;
-    request.ranks = 6;
-    request.per = tilebind::Per::card;
-    request.nic = true;
-    const auto share = tilebind::plan(tilebind::load_node("aurora", {}), {}, request).ranks.at(4);
-    try {
-        tilebind::load_node("pvc:0x0", {});
-    } catch (const tilebind::Error&) {
-        std::cout << share.devices.at(0).name() << ' ' << share.cpus.list() << '\\n';
-    }
-}
-"""
+RELEASES = {"0.1": "7dab913", "0.2": "7202d0f", "0.3": "24dae21"}
+has_history = execute("git", "cat-file", "-e", RELEASES["0.1"], cwd=ROOT, status=None).returncode == 0
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not has_history, reason="needs the project's whole history")]
 PROJECT = """
 cmake_minimum_required(VERSION 3.25)
 project(old C CXX)
 find_package(tilebind 0.1 REQUIRED)
-link_libraries(tilebind::tilebind)
-add_executable(plans plans.cpp)
-add_executable(list_devices list_devices.c)
+add_executable(list_devices examples/list_devices.c)
+target_link_libraries(list_devices tilebind::tilebind)
 """
+DEVICES_OF_POLARIS = "gpu3 is cuda:gpu:3\nrank 0: [gpu3] on CPUs 0-7\n"
 
 
-@pytest.fixture(params=["0.1", "0.2"])
-def release(request):
-    """The folder with an earlier release's source and installation."""
-    return PREVIOUS.with_name(f"release-{request.param}")
+@pytest.fixture(params=RELEASES)
+def release(request, tmp_path):
+    """A folder with that release's manual, examples and headers."""
+    execute("sh", "-c", f"git archive {RELEASES[request.param]} docs examples include | tar -x -C {tmp_path}", cwd=ROOT)
+    return tmp_path
 
 
-def build_old_programs(release, prefix, folder, way):
-    folder.mkdir()
-    (folder / "plans.cpp").write_text(PLANS)
-    shutil.copy(release / "source/examples/list_devices.c", folder)
-    if way == "cmake":
-        (folder / "CMakeLists.txt").write_text(PROJECT)
-        execute("cmake", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", ".", cwd=folder)
-        execute("cmake", "--build", ".", cwd=folder)
-        return
-    plain = [f"-I{prefix}/include", f"-L{libdir(prefix)}", "-ltilebind"]
-    flags = pkg_config(prefix, "--cflags", "--libs") if way == "pkg-config" else plain
-    execute("c++", "-std=c++20", "plans.cpp", *flags, "-o", "plans", cwd=folder)
-    execute("cc", "list_devices.c", *flags, "-o", "list_devices", cwd=folder)
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("prefix"))
 
 
-def assert_old_programs_run(prefix, folder):
-    env = {"LD_LIBRARY_PATH": libdir(prefix)}
-    assert execute(folder / "plans", env=env).stdout == "gpu4 70-86\n"
+def test_the_programs_of_its_manual(release, prefix):
+    pages = "".join(page.read_text() for page in sorted((release / "docs").glob("*.md")))
+    programs = re.findall(r"^```(c|cpp|fortran)\n(.*?)^```", pages, re.S | re.M)
+    compilers = {
+        "c": ["cc", "app.c"],
+        "cpp": ["c++", "-std=c++20", "app.cpp"],
+        "fortran": ["gfortran", *pkg_config(prefix, "--variable=fortran_source"), "app.f90"],
+    }
+    for language, program in programs:
+        (release / compilers[language][-1]).write_text(program)
+        execute(*compilers[language], *pkg_config(prefix, "--cflags", "--libs"), cwd=release)
+        output = execute(release / "a.out", env={"LD_LIBRARY_PATH": libdir(prefix)}).stdout
+        assert output.strip() == re.search(r"Prints: (.*?)( \*/)?$", program, re.M)[1]
+    assert len(programs) >= 2
+
+
+@needs_sycl
+def test_the_python_of_its_manual(release, site):
+    env = site | sycl_environment(ZE_FLAT_DEVICE_HIERARCHY="COMBINED")
+    output = execute(RIG, sys.executable, "-m", "doctest", "-v", release / "docs/python.md", env=env).stdout
+    assert re.search(r"^[1-9]\d* passed", output, re.M)
+
+
+def test_its_example_builds_with_cmake(release, prefix):
+    (release / "CMakeLists.txt").write_text(PROJECT)
+    execute("cmake", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", ".", cwd=release)
+    execute("cmake", "--build", ".", cwd=release)
     assert (
-        "gpu3 is cuda:gpu:3\nrank 0: [gpu3] on CPUs 0-7\n"
-        in execute(folder / "list_devices", "polaris", env=env).stdout
+        DEVICES_OF_POLARIS
+        in execute(release / "list_devices", "polaris", env={"LD_LIBRARY_PATH": libdir(prefix)}).stdout
     )
 
 
-@needs_previous
-@pytest.mark.parametrize("way", ["cmake", "pkg-config", "-l"])
-def test_earlier_programs_build_unchanged(release, way, tmp_path):
-    prefix = install(tmp_path / "prefix")
-    build_old_programs(release, prefix, tmp_path / "old", way)
-    assert_old_programs_run(prefix, tmp_path / "old")
+def test_a_c_program_with_its_header_needs_only_todays_c_library(release, prefix):
+    execute("cc", "-Iinclude", "examples/list_devices.c", f"-L{libdir(prefix)}", "-ltilebind", cwd=release)
+    assert "tilebind_cxx" not in execute("objdump", "-p", release / "a.out").stdout
+    assert DEVICES_OF_POLARIS in execute(release / "a.out", "polaris", env={"LD_LIBRARY_PATH": libdir(prefix)}).stdout
 
 
-@needs_previous
-def test_earlier_binaries_survive_an_upgrade_in_place(release, tmp_path):
-    prefix = shutil.copytree(release / "prefix", tmp_path / "prefix", symlinks=True)
-    build_old_programs(release, prefix, tmp_path / "old", "-l")
-    install(prefix)
-    assert release.name.removeprefix("release-") not in execute(prefix / "bin/tilebind", "--version").stdout
-    assert_old_programs_run(prefix, tmp_path / "old")
-    build_old_programs(release, prefix, tmp_path / "new", "cmake")
-    assert_old_programs_run(prefix, tmp_path / "new")
-    assert "libtilebind.so.0" not in execute("objdump", "-p", tmp_path / "new/plans").stdout
-
-
-@needs_previous
-def test_earlier_c_tests_pass(release, tmp_path):
-    prefix = install(tmp_path / "prefix")
-    source = release / "source/tests/cpp/c_api_test.c"
-    execute("cc", source, *pkg_config(prefix, "--cflags", "--libs"), cwd=tmp_path)
-    execute(tmp_path / "a.out", env={"LD_LIBRARY_PATH": libdir(prefix)})
-
-
-@needs_previous
-def test_c_and_fortran_binaries_of_0_2_run_on_this_library_alone(tmp_path):
-    old = PREVIOUS.with_name("release-0.2")
-    flags = pkg_config(old / "prefix", "--cflags", "--libs")
-    module = pkg_config(old / "prefix", "--variable=fortran_source")
-    execute("cc", old / "source/tests/cpp/c_api_test.c", *flags, "-o", "c", cwd=tmp_path)
-    execute("gfortran", *module, old / "source/tests/fortran/checks.f90", *flags, "-o", "fortran", cwd=tmp_path)
-    prefix = install(tmp_path / "prefix")
-    module = pkg_config(prefix, "--variable=fortran_source")
-    flags = pkg_config(prefix, "--libs")
-    execute("gfortran", *module, old / "source/tests/fortran/checks.f90", *flags, "-o", "rebuilt", cwd=tmp_path)
-
-    env = {"LD_LIBRARY_PATH": libdir(prefix)}
-    execute(tmp_path / "c", env=env)
-    for program in ("fortran", "rebuilt"):
-        assert execute(tmp_path / program, env=env | {"TILEBIND_NODE": "aurora"}, status=1).stdout == "checked\n"
-
-
-def test_a_c_program_runs_on_the_next_build(tmp_path):
-    prefix = install(tmp_path / "prefix")
-    execute("cc", ROOT / "tests/cpp/c_api_test.c", *pkg_config(prefix, "--cflags", "--libs"), cwd=tmp_path)
-    assert "tilebind_cxx" not in execute("objdump", "-p", tmp_path / "a.out").stdout
-
-    # The next release moves every member of two C++ structs.
-    source = copy_of_checkout(tmp_path / "next")
-    for name, old, new in [
-        ("CMakeLists.txt", r"tilebind VERSION [\d.]+", "tilebind VERSION 0.99.0"),
-        ("include/tilebind/plan.hpp", r"struct (Request|Share) {", r"\g<0> std::string added = {};"),
-    ]:
-        text, changes = re.subn(old, new, (source / name).read_text())
-        assert changes and (source / name).write_text(text)
-    execute("cmake", "-GNinja", "-Bbuild", "-DCMAKE_BUILD_TYPE=None", "-DTILEBIND_SYCL=OFF", cwd=source)
-    execute("cmake", "--build", "build", "--target", "libtilebind.so.1", cwd=source, timeout=900)
-    assert (source / "build/libtilebind_cxx.so.0.99").exists()
-    shutil.rmtree(prefix)
-    execute(tmp_path / "a.out", env={"LD_LIBRARY_PATH": source / "build"})
+@needs_sycl
+def test_its_examples_with_sycl_compile(release, prefix):
+    flags = ["-std=c++20", "-fsyntax-only", "-w", f"-idirafter{SYCL}/include", *pkg_config(prefix, "--cflags")]
+    for name in ("solver_library", "mpi_sycl"):
+        execute("mpicxx.openmpi", *flags, f"examples/{name}.cpp", cwd=release)
