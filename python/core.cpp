@@ -322,6 +322,7 @@ void bind_plan(nb::module_& module) {
         .def_prop_ro("cpus", [](const Share& share) { return share.cpus.members(); })
         .def_prop_ro("ccl_cpus", [](const Share& share) { return share.ccl_cpus.members(); })
         .def_prop_ro("memory", [](const Share& share) { return share.memory.members(); })
+        .def_ro("threads", &Share::threads)
         .def_prop_ro("nic", [](const Share& share) { return unless_empty(share.nic); })
         .def_prop_ro("memory_policy", [](const Share& share) { return name_of(share.memory_policy); })
         .def_ro("nics", &Share::nics)

@@ -82,6 +82,13 @@ def refusal(*arguments, status=2, **options):
     return result.stderr
 
 
+def standing_back(*arguments, **options):
+    """The one note with which `run` starts a program that it does not bind."""
+    note = tilebind("run", *arguments, **options).stderr
+    assert note.startswith("tilebind: nothing is bound: ") and note.count("\n") == 1, note
+    return note
+
+
 def plan(node, *arguments, **options):
     return ask("plan", "--node", node, *arguments, **options)["ranks"]
 

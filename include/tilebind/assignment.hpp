@@ -36,6 +36,8 @@ struct Assignment {
     std::optional<CpuSet> job_cpus = {};  ///< Set if the plan is for another machine, so that it may name others.
     std::shared_ptr<Descriptor> part_lock = {};  ///< Holds a part that `--part any` took, for good once it is applied.
     bool memory_is_default = false;      ///< Nobody typed the memory policy, so a kernel that refuses it stops nothing.
+    bool cpus_are_default = false;       ///< Likewise for the CPUs.
+    bool changes_nothing = false;        ///< `--off`, or tilebind cannot make sense of the launch, as a note then says.
     bool resets_memory = false;          ///< An earlier binding's memory policy is to end.
     bool restores_cpus = false;          ///< The CPUs that the share keeps are those from before an earlier binding.
     std::optional<MpsService> mps = {};  ///< Set if the ranks need a daemon that is not running yet.
@@ -53,8 +55,8 @@ struct Binding {
     std::vector<std::string> unset;
 };
 
-/// A pure step, which every front applies. `program` is what the process will execute, if anything.
-Binding resolve(const Assignment& assignment, std::string_view program = {});
+/// A pure step, which every front applies.
+Binding resolve(const Assignment& assignment);
 /// `resolve(assignment).set`.
 Variables exported_variables(const Assignment& assignment);
 

@@ -30,6 +30,8 @@ struct Placement {
     bool nic_by_numa = false;                ///< Cray MPICH is told to choose its NIC by NUMA node.
     bool uses_mps = false;                   ///< Its variables name a daemon of NVIDIA's Multi-Process Service.
     std::optional<int> missing_device = {};  ///< A number that its program asks for, past the last that it is shown.
+    bool shares_cores = false;               ///< It is meant to run on the same cores as other ranks.
+    std::string thread_variable = "OMP_NUM_THREADS";  ///< The one that sets `threads`.
 };
 
 /// What a process with this environment is told: its GPUs, NIC and threads.

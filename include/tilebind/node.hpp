@@ -131,6 +131,8 @@ struct Card : Identity {
     PcieLink pcie = {};
     bool has_local_cpus = true;  ///< False below a NUMA node without CPUs; `cpus` are then only the nearest.
     Obstacle obstacle = Obstacle::cgroup;
+    /// Its largest PCI window, which grows with its memory. Read only where a node's cards differ; else 0.
+    std::uint64_t aperture_bytes = 0;
     int driver_release = 0;  ///< Such as 570; recorded only where it changes what a program sees.
 
     /// Intel Data Center GPU Max: FLAT by default, and divisible into compute slices.
@@ -195,6 +197,11 @@ struct Node {
     std::string caveat = {};  ///< What its source could not tell, as a note for whoever uses it.
     /// The whole CPUs' worth of time that the job's cgroup allows. It is the job's, so no snapshot holds it.
     std::optional<int> cpu_quota = {};
+    /// What `allowed_cpus` were before `keep_to` narrowed them; empty if it has not. No snapshot holds it.
+    CpuSet site_cpus = {};
+
+    /// Narrows the allowed CPUs to those of one job.
+    void keep_to(const CpuSet& job_cpus);
 
     [[nodiscard]] CpuSet cpus() const;
     [[nodiscard]] bool has(DeviceId device) const;

@@ -45,10 +45,10 @@ enum class Threads { none, close, spread };
 template <>
 inline constexpr auto enum_names<Threads> = std::to_array<std::string_view>({"none", "close", "spread"});
 
-/// `numbers` is for programs that parse a mask themselves.
-enum class Masks { automatic, numbers };
+/// How a mask names devices. `automatic` uses UUIDs only where the mask arrived with them or a number is in doubt.
+enum class Masks { automatic, numbers, uuids };
 template <>
-inline constexpr auto enum_names<Masks> = std::to_array<std::string_view>({"auto", "numbers"});
+inline constexpr auto enum_names<Masks> = std::to_array<std::string_view>({"auto", "numbers", "uuids"});
 
 /// Whose the devices and CPUs are that a rank arrives with: the whole job's, or its own.
 enum class GrantScope { automatic, job, rank };
@@ -108,6 +108,10 @@ struct Request {
     std::optional<GpuChoice> gpu_choice = {};
     std::optional<int> num_threads = {};  ///< For every thread pool; or `share_threads`, or `keep_threads`.
     bool mps = false;                     ///< Only `tilebind run` can start NVIDIA's Multi-Process Service.
+    bool share_cores = false;             ///< Ranks whose GPUs have the same local cores all run on those.
+    bool off = false;                     ///< A launch changes nothing.
+    /// Independent workers use the node too, so a single rank takes one device, and only cores that are local to it.
+    bool one_of_many = false;
 
     bool operator==(const Request&) const = default;
 };
@@ -144,6 +148,18 @@ struct RequestOption {
 /// The options that every front offers.
 const std::vector<RequestOption>& request_options();
 
+/// Why a rank has its number of threads.
+enum class ThreadsBy {
+    cpus,      ///< Nothing names a count, so its pools count its CPUs.
+    pin,       ///< It arrived on one core, and keeps the one thread that it had there.
+    variable,  ///< OMP_NUM_THREADS, as it arrived.
+    lowered,   ///< That held the count of the whole node or job.
+    option,    ///< `--num-threads` or `--threads`.
+};
+template <>
+inline constexpr auto enum_names<ThreadsBy> = std::to_array<std::string_view>({"cpus", "pin", "variable", "lowered",
+                                                                               "option"});
+
 /// One rank's part of the node.
 struct Share {
     int rank = 0;
@@ -160,10 +176,16 @@ struct Share {
     std::vector<std::string_view> defaults = {};
     std::vector<std::string> unset = {};  ///< Inherited variables that would lead threads out of the share.
     std::vector<std::string> notes =
-        {};  ///< Those of the plan's notes that concern this rank, and that it should print.
+        {};                     ///< Those of the plan's notes that concern this rank, and that it should print.
+    bool shares_cores = false;  ///< Other ranks run on its cores too, on purpose.
+    int threads = 0;            ///< The size of its OpenMP pool; 0 if it is not known.
+    ThreadsBy threads_by = ThreadsBy::cpus;
 
     [[nodiscard]] bool binds_memory() const { return tilebind::binds_memory(memory_policy); }
 };
+
+/// Such as "8 threads, since OMP_NUM_THREADS says so".
+std::string describe_threads(const Share& share);
 
 struct Plan {
     std::vector<Share> ranks;

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from importlib.metadata import files
+import sysconfig
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,8 +10,11 @@ from typing import NoReturn
 def installed_command() -> str:
     # `pip install --target` moves the command next to the package, and leaves its old place in the list of files.
     beside = Path(__file__).parents[1] / "bin" / "tilebind"
-    if beside.exists():
-        return str(beside)
+    for usual in (beside, Path(sysconfig.get_path("scripts"), "tilebind")):
+        if usual.exists():
+            return str(usual)
+    from importlib.metadata import files  # Importing it takes longer than all the rest of a launch.
+
     return next(str(file.locate()) for file in files("tilebind") or () if file.parts[-2:] == ("bin", "tilebind"))
 
 

@@ -310,7 +310,7 @@ def test_exports_hold_no_uuid_and_outside_text_stays_text(tmp_path):
     text = "a'b\n$(touch pwned)`touch pwned`"
     nic = {"name": text, "device": text, "fabric": "infiniband", "cpus": "0-3"}
     node = write_node(tmp_path, [{"vendor": "nvidia", "uuid": "GPU-abc"}], name=text, nics=[nic])
-    script = tilebind("plan", "--node", node, "--for", "shell", "--keep-cpus").stdout
+    script = tilebind("plan", "--node", node, "--for", "shell", "--keep-cpus", "--masks", "uuids").stdout
     got = json.loads(execute("sh", "-c", script, "sh", *SHOW_RANK, cwd=tmp_path).stdout)
     assert (got["TILEBIND_NIC"], got["CUDA_VISIBLE_DEVICES"]) == (text, "0") and not (tmp_path / "pwned").exists()
-    assert column(plan(node), "CUDA_VISIBLE_DEVICES") == ["GPU-abc"]
+    assert column(plan(node, "--masks", "uuids"), "CUDA_VISIBLE_DEVICES") == ["GPU-abc"]

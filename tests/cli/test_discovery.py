@@ -53,7 +53,7 @@ def test_nvidia_minors_are_not_the_bus_order(machine):
     machine.nvidia("0000:07:00.0", minor=2)
     machine.nvidia("0000:46:00.0", minor=0, granted=False)
     machine.nvidia("0000:85:00.0", minor=1, uuid="GPU-????????-????-????-????-????????????")
-    shares = machine.plan()
+    shares = machine.plan("--masks", "uuids")
     assert column(shares, "devices") == ["gpu0", "gpu2"] and column(shares, "CUDA_VISIBLE_DEVICES") == [UUID + "2", "1"]
 
 
@@ -79,7 +79,7 @@ def test_a_uuid_that_the_kernel_does_not_tell(machine):
 def test_a_sandbox_with_device_files_alone(machine):
     for name in ("nvidiactl", "nvidia3"):
         machine.write(f"dev/{name}", "")
-    assert column(machine.plan(), "CUDA_VISIBLE_DEVICES") == ["0"]
+    assert column(machine.plan("-n", 2), "CUDA_VISIBLE_DEVICES") == ["0", "0"]
 
 
 def test_amd_partitions_in_the_kernels_order(machine):
@@ -88,7 +88,9 @@ def test_amd_partitions_in_the_kernels_order(machine):
     machine.amd("0000:d1:00.0", granted=False)
     machine.amd("0000:e1:00.0", gfx=110003)
     assert machine.devices() == ["gpu1.0", "gpu1.1", "gpu0", "gpu3"]
-    assert column(machine.plan("--order", "device"), "ROCR_VISIBLE_DEVICES") == ["GPU-0000000000000abc", "0", "1"]
+    assert column(machine.plan("--order", "device"), "ROCR_VISIBLE_DEVICES") == ["2", "0", "1"]
+    by_uuid = machine.plan("--order", "device", "--masks", "uuids")
+    assert column(by_uuid, "ROCR_VISIBLE_DEVICES") == ["GPU-0000000000000abc", "0", "1"]
     assert machine.ask("snapshot")["links"] == [{"from": "gpu0", "to": "gpu1.0", "bandwidth": 64000}]
     info = machine.ask("info", "gpu0")
     assert (info["model"], info["memory"], info["uuid"]) == ("AMD Instinct MI300X", 2**37, "GPU-0000000000000abc")

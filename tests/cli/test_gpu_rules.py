@@ -122,7 +122,7 @@ def test_integrated_goes_by_device_id(machine):
     machine.xe("0000:00:02.0", "e20b", [["gt0-rc"]])
     machine.xe("0000:00:10.0", "64a0", [["gt0-rc"]])
     assert [card.get("integrated", False) for card in machine.ask("snapshot")["cards"]] == [False, True]
-    assert column(machine.plan(), MASK) == ["0"]
+    assert column(machine.plan("-n", 2), MASK) == ["0", "0"]
 
 
 def test_an_unknown_card_is_integrated_by_its_address(machine):
@@ -134,7 +134,7 @@ def test_a_card_without_its_link_is_not_counted(machine):
     for bus in ("18", "42"):
         machine.xe(f"0000:{bus}:00.0", "e20b", [["gt0-rc"]])
     machine.link("dev/dri/by-path/pci-0000:42:00.0-render", "dev/dri/renderD129")
-    assert [(share["devices"][0]["name"], share["env"][MASK]) for share in machine.plan()] == [("gpu1", "0")]
+    assert [(share["devices"][0]["name"], share["env"][MASK]) for share in machine.plan("-n", 2)] == [("gpu1", "0")] * 2
     assert "by-path" in machine.ask("ls")["hidden"][0]["by"]
 
 

@@ -49,13 +49,14 @@ def test_a_program_that_names_several_gpus_keeps_them(line, gpus):
     ],
 )
 def test_other_lines_are_bound_as_ever(line):
-    assert share(line) == share("./app")
+    env = {"OMP_NUM_THREADS": 2}
+    assert share(line, env=env) == share("./app", env=env)
 
 
 def test_a_lone_rank_that_uses_several_gpus_keeps_its_cpus():
     for line in ("gmx mdrun -gpu_id 0123", "vllm serve model -tp 2 -pp 2", "python -m sglang.launch_server --tp=4"):
         own = share(line, rank=0, ranks=1)
-        assert own["keep_cpus"] and own["env"] == {}
+        assert own["keep_cpus"] and all(name.startswith("TILEBIND_") for name in own["env"])
 
 
 def test_amrex_follows_the_machine():

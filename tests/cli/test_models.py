@@ -8,8 +8,8 @@ from support import ROOT, ask, column, numbers, plan
 MODELS = sorted((ROOT / "data" / "models").glob("*.json"))
 
 
-def by_device(model):
-    return plan(model, "--order", "device")
+def by_device(model, *options):
+    return plan(model, "--order", "device", *options)
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
@@ -59,7 +59,7 @@ def test_a_model_is_a_sound_node(path):
     ],
 )
 def test_each_gpu_has_its_cores_memory_and_nic(model, first_cpus, cores, memories, nics):
-    shares, (first, *others) = by_device(model), nics.split()
+    shares, (first, *others) = by_device(model, "--cores-per-rank", cores), nics.split()
     assert [(own[0], len(own)) for own in map(numbers, column(shares, "cpus"))] == [(at, cores) for at in first_cpus]
     assert column(shares, "memory") == list(memories)
     assert column(shares, "nics") == [[first], *([first[:-1] + number] for number in others)]

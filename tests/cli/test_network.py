@@ -51,9 +51,9 @@ def assert_on_own_bridge(bridges, shares):
         return len(set(bridges[pci]) & set(bridges[nic]))
 
     for share in shares:
-        pci = share["devices"][0]["pci"]
-        most = max(common(pci, nic) for nic in bridges if nic.startswith("rdmap"))
-        assert most > 0 and {common(pci, nic) for nic in share["nics"]} == {most}, share
+        gpus = [device["pci"] for device in share["devices"]]
+        most = max(common(gpus[0], nic) for nic in bridges if nic.startswith("rdmap"))
+        assert most > 0 and {max(common(pci, nic) for pci in gpus) for nic in share["nics"]} == {most}, share
 
 
 @needs_topologies

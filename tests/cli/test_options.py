@@ -42,7 +42,7 @@ def test_a_scarce_socket_starves_no_rank(ranks):
 
 def test_idle_parts_are_noted_with_the_option_that_uses_them():
     assert "4 of 8 GPUs and 28 of 56 cores idle; --fill" in notes("frontier", "-n", 4)
-    assert "--part any" in notes("polaris", "-n", 1)
+    assert notes("polaris", "-n", 1) == ""
     assert (
         notes("aurora", "-n", 12)
         == notes("frontier", "-n", 4, "--fill")
@@ -79,7 +79,7 @@ def test_faults_of_the_node_are_noted(tmp_path):
 def test_the_table_takes_ppn_and_shows_unequal_thread_counts():
     assert plan("aurora", "--ppn", 12) == plan("aurora", "-n", 12)
     table = tilebind("plan", "--node", "aurora", "-n", 4, "--fill").stdout
-    assert "OMP_NUM_THREADS=26" in table and "OMP_NUM_THREADS=25" in table
+    assert "ranks 0,2: 26 threads" in table and "ranks 1,3: 25 threads" in table
 
 
 def test_ranks_are_alike_in_their_kinds_of_core(tmp_path):
@@ -119,7 +119,7 @@ def test_a_mask_that_needs_no_change_stays_as_written():
             visible("polaris", share["env"])[int(share["env"]["TILEBIND_DEVICE_INDEX"])]
             == column([share], "devices")[0]
         )
-    [share] = plan("frontier", env={HIP: "5"})
+    [share, _] = plan("frontier", "-n", 2, env={HIP: "5"})
     assert share["env"][HIP] == "5" and ROCR not in share["env"]
 
 
@@ -170,11 +170,13 @@ def test_threads_overrule_other_places():
     assert share["unset"] == ["KMP_AFFINITY"]
 
 
-@pytest.mark.parametrize(("value", "kept"), [("208", False), ("104", False), ("102", False), ("4", True), ("16", True)])
+@pytest.mark.parametrize(
+    ("value", "kept"), [("208", False), ("104", False), ("102", False), ("4", True), ("16", True), ("24", True)]
+)
 def test_a_whole_nodes_thread_count_gives_way(value, kept):
     env = {"OMP_NUM_THREADS": value}
     assert plan("aurora", env=env)[0]["env"].get("OMP_NUM_THREADS") == (None if kept else "8")
-    assert ("more than a rank's 8 CPUs" in notes("aurora", env=env)) == (value == "16")
+    assert ("more than a rank's 8 CPUs" in notes("aurora", env=env)) == (value == "24")
 
 
 @pytest.mark.parametrize(
@@ -224,8 +226,8 @@ def test_another_vendors_mask_is_said_to_be_ignored():
         ("--wait nan", "as in 10"),
         ("--grant node", "auto, job, rank"),
         ("--for slurm --see job", "--for shell"),
-        ("--for slurm -n 1", "one task"),
-        ("--for slurm -n 3 --fill", "unequal shares"),
+        ("--for slurm -n 1 --gpus-per-rank 1", "one task"),
+        ("--share-cores --threads close", "drop one"),
         ("--for pals --threads close", "--for shell"),
     ],
 )

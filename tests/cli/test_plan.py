@@ -15,7 +15,7 @@ def test_a_rank_per_tile_on_aurora():
     assert column(shares, "cpus") == [f"{first}-{first + 7}" for first in [*range(1, 42, 8), *range(53, 94, 8)]]
     assert column(shares, "memory") == ["0"] * 6 + ["1"] * 6
     assert shares[7]["devices"] == [{"name": "gpu3.1", "pci": "0001:18:00.0"}]
-    assert shares[7]["env"].items() >= {"ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1", "OMP_NUM_THREADS": "8"}.items()
+    assert (shares[7]["env"]["ZE_ENABLE_PCI_ID_DEVICE_ORDER"], shares[7]["threads"]) == ("1", 8)
 
 
 def test_a_rank_per_card_on_aurora():
@@ -111,7 +111,7 @@ def test_options_for_cpus():
     assert plan("aurora", "-n", 12, "--smt")[0]["cpus"] == "1-8,105-112"
     assert plan("aurora", "-n", 12, "--reserve", "105")[0]["cpus"] == "2-9"
     assert column(plan("aurora", "-n", 2, "--cpus", "53-56"), "devices") == ["gpu3.0", "gpu4.0"]
-    assert plan("frontier", "-n", 1, "--cores-per-rank", 14)[0]["cpus"] == "49-55,57-63"
+    assert plan("frontier", "-n", 1, "--gpus-per-rank", 1, "--cores-per-rank", 14)[0]["cpus"] == "49-55,57-63"
     assert "OMP_NUM_THREADS" not in plan("aurora", "--keep-cpus")[0]["env"]
 
 
@@ -134,7 +134,7 @@ def test_an_inherited_mask_and_selector_are_a_grant():
 
 
 def test_a_mask_that_skips_the_first_card(tmp_path):
-    [share] = plan(write_node(tmp_path, [{"vendor": "intel", "device_id": 0x56C0}] * 2), "-n", 1, env={MASK: "1"})
+    [share, _] = plan(write_node(tmp_path, [{"vendor": "intel", "device_id": 0x56C0}] * 2), "-n", 2, env={MASK: "1"})
     assert share["env"].items() >= {MASK: "1", "TILEBIND_DEVICE": "gpu1", "TILEBIND_DEVICE_INDEX": "0"}.items()
 
 
@@ -172,7 +172,7 @@ def test_unlike_cards_are_named_by_uuid_or_pinned_order(tmp_path):
     assert ask("ls", "--node", node)["order_known"] is False
     assert "CUDA_DEVICE_ORDER=PCI_BUS_ID" in refusal("plan", "--node", node, env={"CUDA_VISIBLE_DEVICES": "0"})
     node = write_node(tmp_path, [{**card, "uuid": f"GPU-a{card['device_id']}"} for card in cards])
-    assert column(plan(node), "CUDA_VISIBLE_DEVICES") == ["GPU-a1", "GPU-a2"]
+    assert column(plan(node, "--masks", "uuids"), "CUDA_VISIBLE_DEVICES") == ["GPU-a1", "GPU-a2"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,20 @@ import signal
 import subprocess
 
 import pytest
-from support import MASK, OWN_CPUS, SHOW_RANK, TILEBIND, ask, column, execute, needs_two_cpus, plan, refusal, tilebind
+from support import (
+    MASK,
+    OWN_CPUS,
+    SHOW_RANK,
+    TILEBIND,
+    ask,
+    column,
+    execute,
+    needs_two_cpus,
+    plan,
+    refusal,
+    standing_back,
+    tilebind,
+)
 
 BATCH_SCRIPT = {
     "SLURM_LOCALID": 0,
@@ -79,7 +92,7 @@ def test_slurms_plugin_for_cray_is_not_pals():
 
 def test_uneven_flux_tasks_get_advice_that_flux_can_follow():
     env = {"FLUX_TASK_LOCAL_ID": 0, "FLUX_JOB_SIZE": 3, "FLUX_JOB_NNODES": 2}
-    assert "--ranks '{{node.ntasks}}'" in refusal("run", "true", env=env, status=125)
+    assert "--ranks '{{node.ntasks}}'" in standing_back("true", env=env)
 
 
 def test_a_flux_shell_inside_another_launcher_is_known_by_its_name(tmp_path):
@@ -95,14 +108,12 @@ def test_a_flux_shell_inside_another_launcher_is_known_by_its_name(tmp_path):
     assert execute(tmp_path / "flux-shell", "-c", '"$@"; true', "sh", *command, env=env).stdout == "gpu1.0\n"
 
 
-def test_a_launcher_as_the_program_gets_no_thread_count(tmp_path):
-    (tmp_path / "torchrun").symlink_to("/usr/bin/env")
-    shown = tilebind("run", "--", tmp_path / "torchrun", env={"OMP_NUM_THREADS": os.cpu_count()}).stdout
-    assert "TILEBIND_BOUND" in shown and "OMP_NUM_THREADS" not in shown
+def test_a_launcher_as_the_program_gets_no_default_thread_count(tmp_path):
     (tmp_path / "python3").write_text('#!/bin/sh\necho "${OMP_NUM_THREADS-none}"\n')
     (tmp_path / "python3").chmod(0o755)
+    env = {"TILEBIND_OPTIONS": "--num-threads share"}
     counts = [
-        tilebind("run", "--cores-per-rank", 1, "--", tmp_path / "python3", "-m", name).stdout
+        tilebind("run", "--cores-per-rank", 1, "--", "nice", tmp_path / "python3", "-m", name, env=env).stdout
         for name in ("torch.distributed.run", "train")
     ]
     assert counts == ["none\n", "1\n"]
@@ -122,12 +133,14 @@ def test_places_outside_the_share_do_not_reach_the_program():
 
 def test_pals_without_a_size():
     assert column([share(env={"PALS_LOCAL_RANKID": 7})], MASK) == ["7"]
-    assert "--ranks" in refusal("run", "--dry-run", "--node", "aurora", env={"PALS_LOCAL_RANKID": 12}, status=125)
+    assert "--ranks" in refusal(
+        "run", "--strict", "--dry-run", "--node", "aurora", env={"PALS_LOCAL_RANKID": 12}, status=125
+    )
 
 
 @pytest.mark.parametrize("env", [{}, BATCH_SCRIPT, {"PMI_SIZE": 1, "PMI_RANK": 0}], ids=str)
 def test_no_launcher_is_one_rank(env):
-    assert share(env=env) == plan("aurora", "-n", 1)[0]
+    assert share(env=env) == plan("aurora", "-n", 1)[0] | {"keep_cpus": True}
 
 
 def test_flags_override_the_launcher():
@@ -153,8 +166,11 @@ def test_flags_override_the_launcher():
     ids=str,
 )
 def test_signs_of_several_ranks_never_give_device_0(env, tmp_path):
-    assert "--ranks" in refusal("run", "--node", "pvc:2x2", "--", "touch", tmp_path / "ran", env=env, status=125)
+    assert "--ranks" in refusal(
+        "run", "--strict", "--node", "pvc:2x2", "--", "touch", tmp_path / "ran", env=env, status=125
+    )
     assert not (tmp_path / "ran").exists()
+    assert tilebind("run", "--node", "pvc:2x2", "--", "env", env=env).stdout == execute("env", env=env).stdout
 
 
 def test_a_rank_keeps_its_own_gpu_and_gets_cores_of_its_own():
@@ -214,7 +230,7 @@ def test_a_launcher_inside_a_bound_rank_divides_its_share():
         *SHOW_RANK,
     ]
     got = json.loads(execute(*nested).stdout)
-    assert (got["TILEBIND_DEVICE"], got["OMP_NUM_THREADS"]) == ("gpu1.1", str(len(got["cpus"])))
+    assert (got["TILEBIND_DEVICE"], len(got["cpus"])) == ("gpu1.1", len(OWN_CPUS) // 2)
     assert json.loads(execute(*nested, env={"OMP_NUM_THREADS": 77}).stdout)["OMP_NUM_THREADS"] == "77"
 
 

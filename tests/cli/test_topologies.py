@@ -62,20 +62,22 @@ def test_devices_and_promises(capture):
     core_of = {cpu: index for index, core in enumerate(cores) for cpu in core}
     allowed = set(numbers(node["allowed_cpus"]))
     local = {device["name"]: frozenset(numbers(device["local_cpus"])) & allowed for device in devices}
-    for ranks in sampled(range(3 * len(devices), 0, -1)):
+    for ranks in sampled(range(3 * len(devices), 1, -1)):
         shares = plan(capture, "-n", ranks)
-        names, cpus = column(shares, "devices"), [numbers(share["cpus"]) for share in shares]
+        names, cpus = column(shares, "devices"), [set(numbers(share["cpus"])) for share in shares]
         loads = [names.count(name) for name in local]
         assert sum(loads) == ranks and max(loads) - min(loads) <= 1
-        assert all(set(own) <= local[name] for name, own in zip(names, cpus))
-        fit = min(
-            len({core_of[cpu] for cpu in near}) // count for near, count in Counter(map(local.get, names)).items()
-        )
-        assert {len(own) for own in cpus} == {max(fit, 1)}
-        assert fit == 0 or len({core_of[cpu] for own in cpus for cpu in own}) == ranks * fit
-        assert [own[0] for own in cpus] == sorted(own[0] for own in cpus)
+        near = [own & local[name] for name, own in zip(names, cpus)]
+        fit = min(len({core_of[cpu] for cpu in own}) // count for own, count in Counter(map(local.get, names)).items())
+        assert min(map(len, near)) >= max(fit, 1)
+        # Only a job that uses every GPU, or that has some of the CPUs, goes beyond its local cores.
+        if ranks < len(devices) and 8 * len({core_of[cpu] for cpu in allowed}) >= 7 * len(cores):
+            assert near == cpus and {len(own) for own in cpus} == {max(fit, 1)}
+        taken = [core for own in cpus for core in {core_of[cpu] for cpu in own}]
+        assert fit == 0 or len(taken) == len(set(taken))
+        assert [min(own) for own in near] == sorted(min(own) for own in near)
     assert len(tilebind("report", "--node", capture).stdout) < 2048
-    for share in sampled(plan(capture)):
+    for share in sampled(plan(capture, "-n", max(2, len(devices)))):
         assert visible(capture, share["env"]) == column([share], "devices")
 
 

@@ -1,7 +1,20 @@
 """`ls`, `name` and `explain`."""
 
 import pytest
-from support import HIERARCHY, MASK, SELECTOR, ask, column, execute, plan, refusal, tilebind, visible, write_node
+from support import (
+    HIERARCHY,
+    MASK,
+    SELECTOR,
+    ask,
+    column,
+    execute,
+    plan,
+    refusal,
+    standing_back,
+    tilebind,
+    visible,
+    write_node,
+)
 
 ARC_AND_UHD = [
     {"vendor": "intel", "pci": "0000:00:02.0", "integrated": True},
@@ -168,4 +181,4 @@ def test_ls_plan_and_run_reuse_the_messages():
     fix = ask("explain", "--node", "pvc:2x2", env=env, status=1)["findings"][0]["fix"]
     assert fix in tilebind("ls", "--node", "pvc:2x2", env=env).stderr
     assert fix in refusal("plan", "--node", "pvc:2x2", env=env)
-    assert fix in refusal("run", "--node", "pvc:2x2", "--", "true", env=env, status=125)
+    assert fix in standing_back("--node", "pvc:2x2", "--", "true", env=env)

@@ -126,7 +126,7 @@ def test_known_programs_pick_by_their_own_rules(node, program, used):
 
 
 def test_the_better_line_keeps_a_program_working():
-    for program in ("lmp -k on g 4 -sf kk < in", "gmx_mpi mdrun -gpu_id 0123 2>&1 | tee log", "python lightning.py"):
+    for program in ("lmp -k on g 4 -sf kk < in", "lmp -pk gpu 4 2>&1 | tee log", "python lightning.py"):
         assert better("perlmutter", f"{PERLMUTTER} {program}") == f"{PERLMUTTER} tilebind run --keep-gpus -- {program}"
     assert better("perlmutter", f"cat in | {PERLMUTTER} ./app") == f"cat in | {PERLMUTTER} tilebind run -- ./app"
     assert "no_device" in kinds(judged("perlmutter", "srun -N1 -n4 --gpus-per-task=1 lmp -k on g 4"))

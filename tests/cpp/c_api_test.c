@@ -170,7 +170,7 @@ static void other_processes(void) {
 }
 
 static void applying_sets_no_variable(void) {
-    const char* const environment[] = {"TILEBIND_OPTIONS=node=pvc:1x2,cores-per-rank=1", NULL};
+    const char* const environment[] = {"TILEBIND_OPTIONS=node=pvc:1x2,cores-per-rank=1,gpus-per-rank=1", NULL};
     tilebind_process* process = NULL;
     tilebind_plan* plan = NULL;
     cpu_set_t before;

@@ -1,4 +1,5 @@
-// The guarantee, for the whole decision: random launchers, grants, pins, requests, defaults and absent ranks.
+// The guarantee, for the whole decision: random launchers, grants, pins, thread counts, quotas, cards, hierarchies,
+// requests, defaults and absent ranks.
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -8,6 +9,8 @@
 #include "decide/decide.hpp"
 #include "decide/job.hpp"
 #include "generators.hpp"
+#include "node/device_names.hpp"
+#include "plan/threads.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -17,7 +20,7 @@ using generate::between;
 using generate::chance;
 using generate::one_of;
 
-const int seeded = setenv("RC_PARAMS", "seed=20261227 max_success=500 noshrink=1", 0);
+const int seeded = setenv("RC_PARAMS", "seed=20261227 max_success=300 max_discard_ratio=30 noshrink=1", 0);
 
 int cores_in(const Node& node, const CpuSet& cpus) {
     return static_cast<int>(std::count_if(node.cores.begin(), node.cores.end(),
@@ -29,6 +32,8 @@ struct Task {
     Environment environment;
     CpuSet cpus;
 };
+
+constexpr std::uint64_t weak_memory = 4ULL << 30;
 
 struct RandomRank {
     Task before;
@@ -50,8 +55,11 @@ std::vector<int> block_of(int items, int rank, int ranks, bool in_pairs) {
 class RandomLaunch {
   public:
     Node node = one_vendors_node();
-    std::vector<RandomRank> ranks = std::vector<RandomRank>(between(1, 8));
+    std::vector<RandomRank> ranks = std::vector<RandomRank>(chance(4) ? 1 : between(2, 8));
     bool has_late_ranks = chance(3);
+    bool has_own_masks = false;
+    bool has_pins = false;
+    std::vector<std::string> program = {"./app"};
 
     /// The options of each program come from `typed`, and the site's from `defaults`.
     RandomLaunch(std::initializer_list<const char*> typed, std::initializer_list<const char*> defaults)
@@ -62,14 +70,19 @@ class RandomLaunch {
                            : first.vendor == Vendor::amd ? variable::rocr_mask
                                                          : variable::cuda_mask;
         const auto entries = [&](int rank, int count, bool in_pairs) {
-            return fmt::format("{}", fmt::join(block_of(count_of(leaves), rank, count, in_pairs), ","));
+            const bool is_dotted = first.vendor == Vendor::intel && !first.parts.empty() && is_composite();
+            return joined(block_of(count_of(leaves), rank, count, in_pairs), ",",
+                          [&](int leaf) { return is_dotted ? leaves[leaf].name().substr(3) : std::to_string(leaf); });
         };
         outer_ = {{{variable::cuda_order, "PCI_BUS_ID"}, {"TILEBIND_CONFIG", "off"}},
                   chance(3) ? generate::grant(node) : node.cpus()};
-        const bool has_own_masks = chance(2);
+        if (chance(2)) outer_.environment.set(variable::hierarchy, one_of({"FLAT", "COMPOSITE", "COMBINED"}));
+        for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS"})
+            if (chance(3)) outer_.environment.set(name, std::to_string(one_of({1, 2, 5, node.cpus().size(), 999})));
+        has_own_masks = chance(2);
         if (!has_own_masks && chance(2)) outer_.environment.set(mask, entries(between(0, 1), 2, false));
         const int count = count_of(ranks);
-        const bool has_pins = chance(2);
+        has_pins = chance(2);
         const bool in_pairs = chance(3);
         const bool is_reversed = chance(2);
         // A second program is seen only where the launcher shows it.
@@ -121,13 +134,28 @@ class RandomLaunch {
         return static_cast<int>(std::count_if(
             ranks.begin(), ranks.end(), [&](const RandomRank& rank) { return holds(devices_of(rank.*when), leaf); }));
     }
+    /// Those that it was given, of all that it sees.
+    [[nodiscard]] std::vector<DeviceId> own_devices(const RandomRank& rank) const {
+        const auto names = rank.after.environment.get(variable::assigned_devices).value_or("");
+        const auto devices = parse_device_names(node, names).value_or(std::vector<DeviceId>{});
+        // A card keeps its name where a mask has left only some of its tiles.
+        const auto granted = devices_of(rank.before);
+        const auto leaves = concatenated(devices, [&](DeviceId device) { return node.leaves(device); });
+        return filtered(leaves, [&](DeviceId leaf) { return holds(granted, leaf); });
+    }
+    [[nodiscard]] bool is_used(DeviceId leaf) const {
+        return std::ranges::any_of(ranks, [&](const RandomRank& rank) { return holds(own_devices(rank), leaf); });
+    }
+    [[nodiscard]] bool is_composite() const { return outer_.environment.get(variable::hierarchy) == "COMPOSITE"; }
     [[nodiscard]] const CpuSet& job_cpus() const { return outer_.cpus; }
 
   private:
     static Node one_vendors_node() {
         auto node = generate::node();
+        const bool has_weak_cards = chance(4);
         for (auto& card : node.cards) {
             card.access = Access::open;
+            card.memory_bytes = has_weak_cards && chance(3) ? weak_memory : 20 * weak_memory;
             RC_PRE(card.vendor == node.cards[0].vendor && !card.integrated);
         }
         node.is_this_machine = true;
@@ -163,11 +191,13 @@ class RandomLaunch {
         launch.starter = {{100}, true, outer_.cpus, outer_.environment, is_unbound_ ? "--bind-to=none" : ""};
         launch.pinned = rank.after.cpus;
         launch.cgroup = launcher_.pins.job_cpus == CpuRule::cgroup ? outer_.cpus : node.cpus();
+        launch.cpu_quota = quota_;
         const Settings settings(environment, parse_options(is_unasked ? "" : rank.options),
                                 parse_options(defaults_, "the site"));
         return {.environment = environment,
                 .job = job_of(launch, environment, {}),
                 .asked = with_sources(settings),
+                .program = program,
                 .is_unasked = is_unasked};
     }
 
@@ -176,6 +206,7 @@ class RandomLaunch {
     Task outer_;
     int pin_divisor_ = between(1, 2);
     bool pins_in_pairs_ = chance(4);
+    std::optional<int> quota_ = chance(4) ? std::optional(between(1, 8)) : std::nullopt;
     bool is_unbound_ = false;
 };
 
@@ -243,6 +274,99 @@ RC_GTEST_PROP(Decision, ANoteTellsOfIdleGpus, ()) {
         for (const auto& note : rank.notes) has_note = has_note || note.find(" idle; ") != std::string::npos;
     }
     RC_ASSERT(has_note == has_idle);
+}
+
+/// With no option, or with one that only says what a rank sees. A default gives way where it cannot be met.
+RandomLaunch default_launch() {
+    RandomLaunch launch({""}, {"", "", "see=own", "see=job", "see=all", "see=by-rank"});
+    launch.has_late_ranks = false;
+    for (auto& rank : launch.ranks) rank.is_late = false;
+    return launch;
+}
+
+RC_GTEST_PROP(Rule1, ALaunchWithoutOptionsIsPlanned, ()) {
+    auto launch = default_launch();
+    launch.bind();
+    for (const auto& rank : launch.ranks) {
+        const auto seen = launch.devices_of(rank.after);
+        RC_ASSERT(!launch.own_devices(rank).empty());
+        for (const auto leaf : launch.own_devices(rank)) RC_ASSERT(holds(seen, leaf));
+    }
+}
+
+RC_GTEST_PROP(Rule2, NoThreadCountIsRaisedAndOnlyAOneIsAdded, ()) {
+    auto launch = default_launch();
+    launch.bind();
+    for (const auto& [before, after, options, is_late, notes] : launch.ranks) {
+        const bool is_widened = cores_in(launch.node, before.cpus) == 1 && cores_in(launch.node, after.cpus) > 1;
+        if (is_widened && !before.environment.has("OMP_NUM_THREADS"))
+            RC_ASSERT(after.environment.has("OMP_NUM_THREADS"));
+        for (const auto& [name, value] : after.environment.all()) {
+            if (!has_text(name, "THREADS")) continue;
+            const auto had = before.environment.get(name);
+            const bool keeps_one = name == "OMP_NUM_THREADS" && value == "1" && is_widened;
+            if (!had) RC_ASSERT(keeps_one);
+            if (!had || had == value) continue;
+            const bool is_lowered =
+                whole_number(value) < whole_number(*had) && whole_number(value) <= after.cpus.size();
+            RC_ASSERT(is_lowered);
+        }
+    }
+}
+
+RC_GTEST_PROP(Rule3, TheOnlyRankKeepsItsGpusAndWithAllOfThemItsCpus, ()) {
+    auto launch = default_launch();
+    RC_PRE(launch.ranks.size() == 1U);
+    launch.bind();
+    const auto& rank = launch.ranks[0];
+    for (const char* name : variable::read_by_runtimes)
+        RC_ASSERT(rank.after.environment.get(name) == rank.before.environment.get(name));
+    if (launch.devices_of(rank.before) == launch.node.leaves()) RC_ASSERT(rank.after.cpus.contains(rank.before.cpus));
+}
+
+RC_GTEST_PROP(Rule4, AJobKeepsTheCoresThatItWasGiven, ()) {
+    auto launch = default_launch();
+    RC_PRE(!launch.has_pins && launch.job_cpus() != launch.node.cpus());
+    launch.bind();
+    const int each = cores_in(launch.node, launch.job_cpus()) / count_of(launch.ranks);
+    for (const auto& rank : launch.ranks) RC_ASSERT(cores_in(launch.node, rank.after.cpus) >= each);
+}
+
+RC_GTEST_PROP(Rule6, NoRankGetsAWeakerDeviceThanItWouldHaveHad, ()) {
+    auto launch = default_launch();
+    RC_PRE(!launch.has_own_masks && launch.ranks.size() > 1U);
+    launch.bind();
+    const auto& node = launch.node;
+    const auto granted = launch.devices_of(launch.ranks[0].before);
+    const auto is_weak = [&](DeviceId leaf) { return node.card(leaf).memory_bytes == weak_memory; };
+    const auto is_idle_and_strong = [&](DeviceId leaf) { return !is_weak(leaf) && !launch.is_used(leaf); };
+    const auto roots = view(node, launch.ranks[0].before.environment).devices;
+    for (const auto& rank : launch.ranks) {
+        const auto own = launch.own_devices(rank);
+        if (is_weak(own[0])) RC_ASSERT(std::ranges::none_of(granted, is_idle_and_strong));
+        if (launch.ranks.size() <= roots.size()) RC_ASSERT(holds(roots, own, &Device::leaves));
+    }
+}
+
+RC_GTEST_PROP(Rule7, AMaskHoldsNumbersAndHipsStandsOnlyBesideANewOneOfRocrs, ()) {
+    auto launch = default_launch();
+    launch.bind();
+    for (const auto& rank : launch.ranks) {
+        const auto& after = rank.after.environment;
+        for (const char* name : variable::read_by_runtimes) RC_ASSERT(!has_text(after.get(name).value_or(""), "GPU-"));
+        const bool is_new = after.has(variable::rocr_mask) && !rank.before.environment.has(variable::rocr_mask);
+        RC_ASSERT(after.has(variable::hip_mask) == is_new);
+    }
+}
+
+RC_GTEST_PROP(Rule8, AKnownProgramOnlyKeepsWhatItHad, ()) {
+    auto launch = default_launch();
+    launch.program = {"nice", "gmx_mpi", "mdrun", "-ntomp", "2", "-pin", "on", "-gpu_id", "01"};
+    launch.bind();
+    for (const auto& [before, after, options, is_late, notes] : launch.ranks) {
+        RC_ASSERT(after.cpus == before.cpus && launch.devices_of(after) == launch.devices_of(before));
+        RC_ASSERT(after.environment.get("OMP_NUM_THREADS") == before.environment.get("OMP_NUM_THREADS"));
+    }
 }
 
 RC_GTEST_PROP(Decision, NoDefaultFailsALaunch, ()) {

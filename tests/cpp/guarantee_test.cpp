@@ -142,6 +142,20 @@ RC_GTEST_PROP(Guarantee, ARankWithAGpuAndNearCoresToItselfKeepsAsManyCores, ()) 
     }
 }
 
+RC_GTEST_PROP(Rule5, PinnedJobsOnDifferentGpusStayApart, ()) {
+    auto node = generate::node();
+    for (auto& card : node.cards) card.access = Access::open;
+    Request whole;
+    whole.ranks = length(node.working_leaves());
+    const auto homes = plan(node, {}, whole).ranks;
+    RC_PRE(whole.ranks > 1 && whole.ranks <= length(node.cores));
+    for (const auto& home : homes) {
+        std::vector<Grant> grants(generate::between(1, home.cpus.size()), {home.devices, node.cpus()});
+        for (int rank = 0; rank < length(grants); ++rank) grants[rank].pinned = node.cores[rank].cpus;
+        for (const auto& share : plan(node, {}, grants, {}).ranks) RC_ASSERT(home.cpus.contains(share.cpus));
+    }
+}
+
 RC_GTEST_PROP(Guarantee, ANoteNamesWhatIdles, ()) {
     const Launched launch;
     bool idle = false;

@@ -62,6 +62,7 @@ void draw(Card& card) {
     draw(card, card.pci);
     card.model = some_text();
     card.memory_bytes = one_of({0ULL, 1ULL << 40});
+    card.aperture_bytes = one_of({0ULL, 1ULL << 37});
     card.bridges = some_texts();
     card.pcie = some_link();
     card.has_local_cpus = chance(2);
@@ -89,7 +90,8 @@ Node node_with_every_fact() {
     auto node = generate::node();
     // `is_this_machine` and `from_other_host` tell how a node was loaded, and are not stored.
     auto& [name, is_model, is_this_machine, cores, allowed_cpus, memories, allowed_memory, cards, nics, links,
-           offline_cpus, from_other_host, tcp_interfaces, has_wsl_gpus, offline_siblings, caveat, cpu_quota] = node;
+           offline_cpus, from_other_host, tcp_interfaces, has_wsl_gpus, offline_siblings, caveat, cpu_quota,
+           site_cpus] = node;
     name = some_text();
     is_model = chance(2);
     caveat = some_text();
@@ -136,7 +138,7 @@ RC_GTEST_PROP(Nics, AreOnTheGpusSwitchEvenlyLoadedAndSharedOnlyOfNeed, ()) {
     const auto node = node_with_switches();
     const auto leaves = node.working_leaves();
     Request request;
-    request.ranks = between(1, 3 * static_cast<int>(leaves.size()));
+    request.ranks = between(2, 3 * static_cast<int>(leaves.size()));
     if (chance(2)) request.gpus = leaves.front().name() + "," + leaves.back().name();
     std::map<std::string, int> load;
     for (const auto& share : plan(node, {}, request).ranks) {

@@ -15,7 +15,7 @@ const int seeded = setenv("RC_PARAMS", "seed=20261225 max_success=400 noshrink=1
 
 Request some_ranks(const Node& node) {
     Request request;
-    request.ranks = generate::between(1, 3 * static_cast<int>(node.working_leaves().size()));
+    request.ranks = generate::between(2, 3 * static_cast<int>(node.working_leaves().size()));
     return request;
 }
 
@@ -38,7 +38,7 @@ std::map<std::string, std::vector<const Share*>> by_locality(const Node& node, c
 /// Some devices have too few of the job's cores for the rules of an ordinary plan.
 bool is_cramped(const Plan& made) {
     return std::any_of(made.notes.begin(), made.notes.end(), [](const std::string& note) {
-        return note.starts_with("too few") || note.starts_with("there are") || note.starts_with("CPUs");
+        return note.starts_with("too few") || note.starts_with("there are");
     });
 }
 
@@ -65,7 +65,9 @@ RC_GTEST_PROP(Plan, FewRanksSpreadOverSocketsThenCards, ()) {
     const auto node = generate::node();
     const auto leaves = node.working_leaves();
     Request request;
-    request.ranks = generate::between(1, static_cast<int>(leaves.size()));
+    const auto is_alike = [&](const Card& card) { return card.vendor == node.cards[0].vendor; };
+    RC_PRE(leaves.size() > 1U && std::all_of(node.cards.begin(), node.cards.end(), is_alike));
+    request.ranks = generate::between(2, static_cast<int>(leaves.size()));
     const auto socket_of = [&](DeviceId leaf) { return node.sockets(node.card(leaf).cpus).first(); };
     std::map<int, int> on_socket;
     std::map<int, int> on_card;
@@ -83,36 +85,76 @@ RC_GTEST_PROP(Plan, FewRanksSpreadOverSocketsThenCards, ()) {
         }
 }
 
-RC_GTEST_PROP(Plan, CoresAreGrantedLocalEqualAndInOrder, ()) {
+/// The allowed cores of the sockets that the ranks' devices are on.
+int cores_on_sockets(const Node& node, const Plan& made) {
+    Bitmap sockets;
+    for (const auto& share : made.ranks) sockets |= node.sockets(node.card(share.devices[0]).cpus);
+    const auto counts = [&](const Core& core) { return sockets.contains(core.socket); };
+    return static_cast<int>(std::count_if(node.cores.begin(), node.cores.end(), counts));
+}
+
+bool uses_every_gpu(const Node& node, const Plan& made) {
+    return made.ranks.size() >= node.working_leaves().size() &&
+           node.working_leaves() == node.without_integrated(node.leaves());
+}
+
+RC_GTEST_PROP(Plan, CoresAreGrantedNearAndInOrder, ()) {
     auto node = generate::node();
-    node.allowed_cpus = generate::grant(node);
+    node.keep_to(generate::grant(node));
     const auto made = plan(node, {}, some_ranks(node));
-    const bool cramped = is_cramped(made);
     int previous = -1;
     for (const auto& share : made.ranks) {
-        const auto local = node.card(share.devices[0]).cpus & node.allowed_cpus;
-        RC_ASSERT(!share.cpus.empty());
-        RC_ASSERT((local.empty() || cramped ? node.allowed_cpus : local).contains(share.cpus));
-        RC_ASSERT(share.cpus.size() == made.ranks[0].cpus.size());
-        RC_ASSERT(static_cast<int>(cores_in(node, share.cpus).size()) == share.cpus.size());
-        RC_ASSERT(share.cpus.first() >= previous);
-        previous = share.cpus.first();
-        const auto home = node.sockets(node.card(share.devices[0]).cpus);
-        if (!cramped && home.intersects(node.sockets(node.allowed_cpus)))
-            RC_ASSERT(home.contains(node.sockets(share.cpus)));
+        RC_ASSERT(!share.cpus.empty() && node.allowed_cpus.contains(share.cpus));
+        const auto near = share.cpus & node.card(share.devices[0]).cpus;
+        RC_ASSERT(!near.empty() || is_cramped(made));
+        const int first = (near.empty() ? share.cpus : near).first();
+        RC_ASSERT(first >= previous);
+        previous = first;
     }
 }
 
-RC_GTEST_PROP(Plan, CoresAreDisjointAsManyAsFitAndKeepToCaches, ()) {
+RC_GTEST_PROP(Plan, AJobThatWasGivenSomeCoresDividesThemAll, ()) {
     auto node = generate::node();
-    if (generate::chance(2)) node.allowed_cpus = generate::grant(node);
+    node.keep_to(generate::grant(node));
+    RC_PRE(node.allowed_cpus != node.cpus());
+    const auto made = plan(node, {}, some_ranks(node));
+    const auto each = cores_in(node, node.allowed_cpus).size() / made.ranks.size();
+    RC_PRE(each > 0U);
+    CpuSet used;
+    for (const auto& share : made.ranks) {
+        RC_ASSERT(cores_in(node, share.cpus).size() == each && node.whole_cores(share.cpus) == share.cpus);
+        RC_ASSERT(!used.intersects(share.cpus));
+        used |= share.cpus;
+    }
+}
+
+RC_GTEST_PROP(Plan, AJobThatUsesEveryGpuLeavesOnlyARemainderIdleOnTheirSockets, ()) {
+    const auto node = generate::node();
+    const auto made = plan(node, {}, some_ranks(node));
+    RC_PRE(uses_every_gpu(node, made) && !is_cramped(made));
+    CpuSet used;
+    for (const auto& share : made.ranks) {
+        RC_ASSERT(node.sockets(node.card(share.devices[0]).cpus) == node.sockets(share.cpus));
+        RC_ASSERT(!used.intersects(share.cpus));
+        used |= node.whole_cores(share.cpus);
+    }
+    RC_ASSERT(cores_on_sockets(node, made) - cores_in(node, used).size() < made.ranks.size());
+}
+
+RC_GTEST_PROP(Plan, OtherwiseCoresAreLocalAsManyAsFitAndKeepToCaches, ()) {
+    const auto node = generate::node();
     const auto made = plan(node, {}, some_ranks(node));
     const auto groups = by_locality(node, made);
-    RC_PRE(!groups.contains("") && !is_cramped(made));
+    RC_PRE(!is_cramped(made));
     std::size_t fit = node.cores.size();
     for (const auto& [cpus, shares] : groups)
         fit = std::min(fit, cores_in(node, CpuSet::parse(cpus)).size() / shares.size());
-    RC_ASSERT(made.ranks[0].cpus.size() == std::max(1, static_cast<int>(fit)));
+    RC_PRE(!uses_every_gpu(node, made) ||
+           cores_on_sockets(node, made) < static_cast<int>((fit + 1) * made.ranks.size()));
+    for (const auto& share : made.ranks) {
+        RC_ASSERT(share.cpus.size() == static_cast<int>(fit) && cores_in(node, share.cpus).size() == fit);
+        RC_ASSERT(node.card(share.devices[0]).cpus.contains(share.cpus));
+    }
 
     for (const auto& [cpus, shares] : groups) {
         const auto cores = cores_in(node, CpuSet::parse(cpus));
@@ -144,10 +186,11 @@ RC_GTEST_PROP(Plan, ReservingACpuReservesItsCoreAndSmtTakesWholeOnes, ()) {
 
 Request any_request(const Node& node) {
     auto request = some_ranks(node);
+    if (generate::chance(8)) request.ranks = 1;
     request.per = generate::one_of({Per::tile, Per::tile, Per::card, Per::slice});
     request.see = generate::one_of({See::own, See::own, See::job, See::all, See::by_rank});
     request.order = generate::one_of({Order::cpu, Order::device, Order::round_robin});
-    request.masks = generate::one_of({Masks::automatic, Masks::numbers});
+    request.masks = generate::one_of({Masks::automatic, Masks::numbers, Masks::uuids});
     request.threads = generate::one_of({Threads::none, Threads::close});
     if (generate::chance(4)) request.gpus_per_rank = generate::one_of({2, 3, all_gpus});
     request.fill = !request.gpus_per_rank && generate::chance(3);
@@ -156,6 +199,11 @@ Request any_request(const Node& node) {
 
 /// Empty if the request is refused for one of the reasons that the generators can cause.
 std::optional<Plan> plan_if_possible(const Node& node, const Environment& environment, const Request& request) {
+    RC_LOG() << to_snapshot(node, false) << request.ranks << " ranks";
+    for (const auto& option : request_options())
+        if (option.get != nullptr && !option.get(request).empty())
+            RC_LOG() << " --" << option.name << ' ' << option.get(request);
+    for (const auto& [name, value] : environment.all()) RC_LOG() << ' ' << name << '=' << value;
     try {
         return plan(node, environment, request);
     } catch (const Error& error) {
@@ -193,15 +241,16 @@ RC_GTEST_PROP(Law, TheViewUnderAPlannedEnvironmentIsThePlannedDevices, ()) {
             std::getline(indices, index, ',');
             const auto root = get_devices(seen, mask_of(backend_of(node.card(device).vendor))).at(std::stoi(index));
             RC_ASSERT(root.name == device.without_slice().name());
-            if (request.see == See::by_rank) RC_ASSERT(index == environment.get("LOCAL_RANK").value_or(""));
+            if (request.see == See::by_rank && request.ranks > 1)
+                RC_ASSERT(index == environment.get("LOCAL_RANK").value_or(""));
             if (device.slice >= 0) RC_ASSERT(root.sub_devices.at(device.slice).name == device.name());
             planned.insert(device.without_slice());
         }
-        if (request.see == See::own) RC_ASSERT(seen.devices.size() == planned.size());
+        if (request.see == See::own && request.ranks > 1) RC_ASSERT(seen.devices.size() == planned.size());
     }
 }
 
-RC_GTEST_PROP(Plan, AnInheritedHierarchyIsKeptForOneTileARank, ()) {
+RC_GTEST_PROP(Plan, AnInheritedHierarchyIsKept, ()) {
     const auto node = generate::node();
     const auto inherited = generate::environment(node);
     const auto made = plan_if_possible(node, inherited, some_ranks(node));

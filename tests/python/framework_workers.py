@@ -1,6 +1,6 @@
 """Starts two workers as Lightning or `mp.spawn` does. Each binds itself, and says where it then is.
 
-framework_workers.py lightning|spawn|bare
+framework_workers.py lightning|spawn
 """
 
 import json
@@ -22,9 +22,9 @@ def report(rank: int, **more: object) -> None:
     os.write(1, json.dumps(seen).encode() + b"\n")
 
 
-def spawned(rank: int, how: str) -> None:
+def spawned(rank: int) -> None:
     with warnings.catch_warnings(record=True) as notes:
-        tilebind.bind(device=None if how == "bare" else rank)
+        tilebind.bind(device=rank)
     report(rank, notes=[str(note.message) for note in notes])
 
 
@@ -59,8 +59,8 @@ def train() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] in ("spawn", "bare"):
-        torch.multiprocessing.spawn(spawned, (sys.argv[1],), nprocs=2)
+    if sys.argv[1] == "spawn":
+        torch.multiprocessing.spawn(spawned, nprocs=2)
     else:
         train()
         os._exit(0)  # Gloo's threads can abort a Python that is shutting down.

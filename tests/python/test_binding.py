@@ -58,15 +58,15 @@ def changes(site, call, node="polaris", cpus=64, before=(), **env):
     return json.loads(execute(*command, env=site | {"TILEBIND_NODE": node} | env).stdout)
 
 
-def test_without_a_rank_no_rank_variable_is_written_and_a_note_names_the_way(site):
+def test_without_a_rank_no_rank_variable_is_written_and_no_gpu_is_hidden(site):
     got = changes(site, "tilebind.bind(see='by-rank')")
-    assert not {"LOCAL_RANK", "RANK", "WORLD_SIZE"} & set(got) and "bind(device=" in got["notes"]
-    assert changes(site, "tilebind.bind(fill=True)")["notes"] == ""
+    assert not {"LOCAL_RANK", "RANK", "WORLD_SIZE"} & set(got) and "CUDA_VISIBLE_DEVICES" not in got
+    assert (len(got["devices"]), got["notes"]) == (4, "")
 
 
 def test_a_worker_of_lightnings_that_names_no_device_is_told_to(site):
     env = site | {"TILEBIND_NODE": "pvc:1x2", "LOCAL_RANK": 1, "NODE_RANK": 0, "WORLD_SIZE": 2}
-    assert "bind(device=" in execute(sys.executable, "-c", "import tilebind; tilebind.bind()", env=env, status=1).stderr
+    assert "bind(device=" in execute(sys.executable, "-c", "import tilebind; tilebind.bind()", env=env).stderr
 
 
 def test_a_typed_rank_leaves_the_users_world_alone(site):
@@ -77,14 +77,13 @@ def test_a_typed_rank_leaves_the_users_world_alone(site):
 
 
 @pytest.mark.parametrize("device", [1, "cuda:1", "gpu2"])
-def test_near_a_device_only_cores_and_the_thread_count_change(site, device):
+def test_near_a_device_only_cores_change(site, device):
     got = changes(site, f"tilebind.bind(device={device!r})", CUDA_VISIBLE_DEVICES="3,2", LOCAL_RANK=1)
-    count = {"OMP_NUM_THREADS": "8", "TILEBIND_DEFAULTS": "OMP_NUM_THREADS=8"}
-    assert got == {"devices": ["gpu2"], "cpus": list(range(8, 16)), "notes": "", **count}
+    assert got == {"devices": ["gpu2"], "cpus": list(range(8, 16)), "notes": ""}
 
 
 def test_neighbours_on_one_socket_leave_each_other_room(site):
-    got = changes(site, "tilebind.bind(device='xpu:7')", "aurora", 208)
+    got = changes(site, "tilebind.bind(device='xpu:7')", "aurora", 208, OMP_NUM_THREADS=208)
     assert (got["devices"], got["cpus"], got["OMP_NUM_THREADS"]) == (["gpu3.1"], list(range(53, 104)), "8")
     assert changes(site, "tilebind.bind(device=7, num_threads='share')", "aurora", 208)["OMP_NUM_THREADS"] == "51"
     assert changes(site, "tilebind.bind(device='cuda:4')", "frontier", 128)["devices"] == ["gpu4"]
@@ -96,7 +95,7 @@ def test_near_a_device_a_process_keeps_to_its_grant(site):
     far = changes(site, call, before=["taskset", "-c", "0-3"])
     assert far["cpus"] == [0, 1, 2, 3] and "near" in far["notes"]
     whole = changes(site, call, before=run("polaris", "--fill"))
-    assert (whole["cpus"], whole["OMP_NUM_THREADS"]) == (list(range(24, 32)), "8") and "TILEBIND_BOUND" not in whole
+    assert whole["cpus"] == list(range(24, 32)) and "TILEBIND_BOUND" not in whole
 
 
 class TestMpi4py(CommunicatorTests):
@@ -127,12 +126,12 @@ def test_pytorch_and_openblas_that_are_running_get_the_count(site):
 
 
 @needs_torch
-def test_near_a_device_torchruns_one_thread_gives_way_but_not_for_openblas(site):
+def test_near_a_device_torchruns_one_thread_stays(site):
     torchrun = [f"{TORCH}/bin/torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "--no-python"]
-    script = "import os, tilebind; os.write(1, b'%r;' % sorted(tilebind.bind(device=0).env.items()))"
+    script = "import os, tilebind; os.write(1, b'%d,%s;' % (tilebind.bind(device=0).threads, os.environb[b'OMP_NUM_THREADS']))"
     command = [*LOOPBACK_ALONE, MANY_CPUS, 64, *torchrun, sys.executable, "-c", script]
     output = execute(*command, env=site | {"TILEBIND_NODE": "polaris"}).stdout
-    assert output == "[('OMP_NUM_THREADS', '8'), ('OPENBLAS_NUM_THREADS', '1')];" * 2
+    assert output == "1,1;" * 2
 
 
 def workers(site, folder, how):
@@ -152,9 +151,3 @@ def test_a_frameworks_workers_end_up_next_to_their_devices(site, tmp_path, how, 
     assert workers(site, tmp_path, how) == [
         {"rank": rank, "cpus": [OWN_CPUS[1 - rank]], "threads": 1, "mask": None, **more} for rank in range(2)
     ]
-
-
-@needs_torch
-@needs_two_cpus
-def test_spawned_workers_that_name_no_device_are_told(site, tmp_path):
-    assert ["bind(device=" in " ".join(got["notes"]) for got in workers(site, tmp_path, "bare")] == [True, True]

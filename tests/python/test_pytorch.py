@@ -94,11 +94,22 @@ def test_deepspeeds_launcher_inside_one_rank_of_another(site, env):
     assert (launch.devices, launch.column("CUDA_VISIBLE_DEVICES")) == (["gpu1", "gpu0"], ["1,0"] * 2)
 
 
-@pytest.mark.parametrize(("env", "threads"), [({}, "8"), ({"OMP_NUM_THREADS": 1}, "1")], ids=str)
-def test_torchruns_thread_count_gives_way_and_the_users_does_not(env, threads):
-    launch = Launch("polaris", *TORCHRUN, "--nproc-per-node=4", "--no-python", "--", *run("polaris"), env=env)
-    assert launch.is_as_planned() and launch.column("OMP_NUM_THREADS") == [threads] * 4
+def test_torchruns_workers_keep_their_one_thread_and_hear_of_by_rank():
+    launch = Launch("polaris", *TORCHRUN, "--nproc-per-node=4", "--no-python", "--", *run("polaris"))
+    assert launch.is_as_planned("--share-cores") and launch.column("OMP_NUM_THREADS") == ["1"] * 4
     assert launch.notes.count("--see by-rank") == 1
+
+
+def test_tilebind_python_takes_pythons_own_arguments(site, env):
+    python = Path(site["PYTHONPATH"], "bin", "tilebind-python")
+    show = "import os, sys; print(sys.flags.optimize, sys.argv[1:], os.environ['CUDA_VISIBLE_DEVICES'])"
+    worker = {"LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 2}
+    assert execute(python, "-u", "-O", "-c", show, "--fill", env=site | env | worker).stdout == "1 ['--fill'] 1,0\n"
+
+
+def test_workers_that_outnumber_the_gpus_start(site, env):
+    result = execute(*TORCHRUN, "--nproc-per-node=3", "-m", "tilebind.torch", SHOW_RANK[-1], env=site | env)
+    assert len(json_lines(result.stdout)) == 3 and result.stderr.count("--see by-rank, from") == 1
 
 
 def test_a_shares_thread_count_is_not_multiplied_by_torchrun():

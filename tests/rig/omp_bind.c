@@ -1,12 +1,14 @@
 // Binds itself as rank RANK of RANKS, and then prints its notes and the CPUs of each OpenMP thread.
-//   omp_bind RANK RANKS OPTIONS [after-region|one-thread|in-region]
+//   omp_bind RANK RANKS OPTIONS [after-region|one-thread|in-region|fork]
 #define _GNU_SOURCE
 #include <omp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <tilebind.h>
+#include <unistd.h>
 
 static void bind(char** argv) {
     tilebind_request* request = NULL;
@@ -29,6 +31,11 @@ int main(int argc, char** argv) {
         if (omp_get_thread_num() == 0 && strcmp(when, "in-region") == 0) bind(argv);
     }
     if (strcmp(when, "in-region") != 0) bind(argv);
+    if (strcmp(when, "fork") == 0 && fork() > 0) {
+        int status = 0;
+        wait(&status);
+        return status != 0;
+    }
 
 #pragma omp parallel for ordered schedule(static, 1)
     for (int thread = 0; thread < omp_get_max_threads(); ++thread) {

@@ -1,8 +1,8 @@
 """The variables by which a runtime or a framework picks its device, and the signs that it will pick another."""
 
 import pytest
-from launches import LAUNCHERS, MANY_CPUS, Launch, run, unsanitized, wrapper
-from support import MPIEXEC, column, execute, plan, tilebind, write_node
+from launches import LAUNCHERS, Launch, run, unsanitized, wrapper
+from support import column, plan, tilebind, write_node
 
 DEFAULT_DEVICE = ["OMP_DEFAULT_DEVICE", "ACC_DEVICE_NUM", "KOKKOS_DEVICE_ID"]
 
@@ -78,26 +78,13 @@ def test_an_exported_local_rank_is_a_sign():
     assert notes("python3", env={"LOCAL_RANK": 0}, options=["--see", "own"]) == ""
 
 
-def test_a_script_that_imports_lightning_is_a_sign(tmp_path):
+def test_the_programs_file_is_no_sign(tmp_path):
     (tmp_path / "train.py").write_text("import lightning as L\n")
-    assert "Lightning expects" in notes("python3", tmp_path / "train.py")
-    assert notes("python3", tmp_path / "train.py", options=["--see", "by-rank"]) == ""
+    assert notes("python3", tmp_path / "train.py") == ""
 
 
 def test_arguments_that_a_typed_option_defeats_are_named():
     assert "LAMMPS asks for 4 GPUs with `g 4`" in notes("lmp", "-k", "on", "g", 4, options=["--gpus-per-rank", 1])
-
-
-@unsanitized
-def test_a_program_that_asks_open_mpi_for_locality_is_told_to_turn_its_pins_off(tmp_path):
-    (tmp_path / "split.c").write_text(
-        "#include <mpi.h>\nint main(int count, char** words) { MPI_Comm own; if (count > 1)\n"
-        "MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_SOCKET, 0, MPI_INFO_NULL, &own); return 0; }\n"
-    )
-    execute("mpicc.openmpi", "-o", tmp_path / "split", tmp_path / "split.c")
-    launch = [MANY_CPUS, 224, *MPIEXEC["openmpi"], "-n", 2]
-    assert "--bind-to none" in execute(*launch, *run("dgx-h100", "--fill"), tmp_path / "split").stderr
-    assert execute(*launch, "--bind-to", "none", *run("dgx-h100", "--fill"), tmp_path / "split").stderr == ""
 
 
 def test_local_memory_can_be_preferred():

@@ -8,7 +8,7 @@ from manual import PAGES
 from support import BUILD, ROOT, execute, tilebind
 
 WALKTHROUGH = ROOT / "docs" / "walkthrough.md"
-ON_POLARIS = ("plans.md", "applications.md", "troubleshooting.md")
+ON_POLARIS = ("plans.md", "threads.md", "options.md", "launchers.md", "applications.md", "troubleshooting.md")
 
 
 def blocks(language):

@@ -72,7 +72,7 @@ def test_a_cyclic_task_map(tmp_path):
 @pytest.mark.parametrize("answers", [{}, {"taskmap": "none"}, {"taskmap": [[0, 1]]}], ids=str)
 def test_without_an_answer_there_is_no_guess(tmp_path, answers):
     shares, said = launch(tmp_path, 1, size=12, nodes=2, answers=answers)
-    assert shares == [None] and "--ranks '{{node.ntasks}}'" in said
+    assert shares[0]["keep_cpus"] and shares[0]["env"] == {} and "--ranks '{{node.ntasks}}'" in said
 
 
 def test_gpus_per_task_all_go_to_the_task(tmp_path):
@@ -94,7 +94,12 @@ def test_stacked_masks_are_named(tmp_path):
 def test_a_job_that_flux_does_not_bind_keeps_to_its_cores(tmp_path):
     resources = {"execution": {"R_lite": [{"rank": "1", "children": {"core": "40-55", "gpu": "0-1"}}]}}
     shares, _ = launch(tmp_path, 2, mask="0,1", options={"cpu-affinity": "off"}, answers={"R": resources})
-    assert {cpu for share in shares for cpu in numbers(share["cpus"])} <= set(range(40, 56))
+    assert {cpu for share in shares for cpu in numbers(share["cpus"])} == {*range(40, 56), *range(104, 120)} - {
+        40,
+        48,
+        104,
+        112,
+    }
 
 
 def test_the_part_of_the_node_that_flux_writes_for_a_job_is_not_the_node(tmp_path):

@@ -43,7 +43,7 @@ def test_the_main_job_plans_at_once_and_writes_nothing(mpiexec, meeting):
 @pytest.mark.parametrize("given", [OWN_GPU, OWN_GPU_AND_CORES], ids=["masked", "pinned"])
 def test_a_rank_with_its_own_gpu_has_its_seven_cores(mpiexec, given):
     launch = Launch("frontier", *mpiexec, "-n", 8, *wrapper(given), *run("frontier", "--strict", "--wait", 30))
-    assert (launch.devices, launch.cpus, launch.column("OMP_NUM_THREADS")) == (GPUS, SEVEN_CORES, ["7"] * 8)
+    assert (launch.devices, launch.cpus) == (GPUS, SEVEN_CORES)
 
 
 def test_one_gpu_for_seven_ranks_is_still_divided():
@@ -131,7 +131,7 @@ def test_a_declared_grant_needs_no_meeting(meeting):
     own = Launch(
         "frontier", *MPICH, "-n", 8, *wrapper(OWN_GPU_AND_CORES), *run("frontier", "--grant", "rank"), env=meeting
     )
-    assert (own.devices, own.cpus, own.column("OMP_NUM_THREADS"), own.notes) == (GPUS, SEVEN_CORES, ["7"] * 8, "")
+    assert (own.devices, own.cpus, own.notes) == (GPUS, SEVEN_CORES, "")
     job = Launch(
         "polaris",
         *MPICH,
@@ -157,7 +157,7 @@ def test_the_innermost_launcher_is_known_by_its_process(outer, inner, hide):
 
 @every_mpi
 def test_a_rank_without_its_variables_is_refused_or_found_in_its_wrapper(mpiexec):
-    result = execute(*mpiexec, "-n", 2, "env", "-i", *run("pvc:2x2"), "/bin/echo", "ran", status=None)
+    result = execute(*mpiexec, "-n", 2, "env", "-i", *run("pvc:2x2", "--strict"), "/bin/echo", "ran", status=None)
     assert result.returncode != 0 and "ran" not in result.stdout.split() and "--rank R --ranks N" in result.stderr
     ranks = json_lines(
         execute(*mpiexec, "-n", 2, "sh", "-c", 'env -i "$@"; true', "sh", *run("pvc:2x2"), *SHOW_RANK).stdout
@@ -206,7 +206,6 @@ def test_a_launch_inside_each_bound_rank_divides_its_share():
     assert sorted(launch.devices) == GPUS[:4] and sorted(launch.cpus) == [
         list(range(first, first + 8)) for first in (0, 8, 16, 24)
     ]
-    assert launch.column("OMP_NUM_THREADS") == ["8"] * 4
 
 
 @pytest.mark.parametrize(
@@ -236,7 +235,7 @@ def test_binding_twice_changes_nothing(options):
 def test_an_inner_binding_changes_only_what_it_asks_and_stays_inside():
     outer = [*MPICH, "-n", 2, *run("aurora", "--see", "job")]
     before, after = Launch("aurora", *outer), Launch("aurora", *outer, *run("aurora", "--cores-per-rank", 4))
-    assert after.cpus == [cpus[:4] for cpus in before.cpus] and after.column("OMP_NUM_THREADS") == ["4", "4"]
+    assert after.cpus == [cpus[:4] for cpus in before.cpus]
     for name in ("ZE_AFFINITY_MASK", "TILEBIND_DEVICE_INDEX", "TILEBIND_NIC", "MPICH_OFI_NIC_MAPPING"):
         assert after.column(name) == before.column(name) != [None, None]
 
@@ -261,7 +260,8 @@ def test_another_hosts_uuids_stay_out_of_the_mask(tmp_path):
 def test_verbose_says_one_line_a_rank():
     lines = sorted(Launch("polaris", *MPICH, "-n", 4, *run("polaris", "--verbose", "-q")).notes.splitlines())
     where, nic = f"on {os.uname().nodename} (local 1 of 4)", plan("polaris")[1]["nic"]
-    assert (len(lines), lines[1]) == (4, f"tilebind: rank 1 {where}: gpu2, CPUs 8-15, memory 1, NIC {nic}")
+    threads = "8 threads, one for each CPU, since OMP_NUM_THREADS is not set"
+    assert (len(lines), lines[1]) == (4, f"tilebind: rank 1 {where}: gpu2, CPUs 8-15, memory 1, NIC {nic}; {threads}")
 
 
 SCRIPTED = [

@@ -29,8 +29,8 @@ def launched(*command, rank, env=None):
 
 def assert_planned(ranks, *options):
     shares = plan("pvc:1x2", "-n", len(ranks), *options)
-    assert [(got["cpus"], got[MASK]) for got in ranks] == [
-        (numbers(share["cpus"]), share["env"][MASK]) for share in shares
+    assert [(got["cpus"], got.get(MASK)) for got in ranks] == [
+        (numbers(share["cpus"]), share["env"].get(MASK)) for share in shares
     ]
 
 

@@ -208,6 +208,8 @@ def test_no_ordinary_line_is_worse(tmp_path):
             said = (tmp_path / f"{number}.{index}.after.err").read_text()
             must_be_silent = job.is_wrapped_alike and is_correct(job, before[index])
             correct += must_be_silent
+            # Open MPI's pin of one core leaves the rank one thread, and a note must say so.
+            said = "".join(line for line in said.splitlines(keepends=True) if "keeps its one thread" not in line)
             if (must_be_silent and "tilebind" in said) or (job.is_wrapped_alike and "did not come" in said):
                 faults.append(said)
         if faults:

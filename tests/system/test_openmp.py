@@ -1,6 +1,7 @@
 """Where the threads of real OpenMP runtimes sit, as the kernel tells."""
 
 import pytest
+from launches import MANY_CPUS
 from support import BUILD, MPIEXEC, OWN_CPUS, ROOT, TOOLS, execute, needs_two_cpus, tilebind
 
 pytestmark = needs_two_cpus
@@ -75,9 +76,10 @@ def test_a_loaded_runtime_gets_the_shares_count(binder, options, when):
 
 
 @pytest.mark.parametrize("when", ["", "after-region"])
-def test_a_runtime_that_started_on_a_launchers_pin_gets_the_whole_share(binder, when):
+def test_a_runtime_that_started_on_one_core_keeps_one_thread_unless_asked(binder, when):
     pinned = [*ON_TWO_CPUS, *MPIEXEC["mpich"], "-n", 1, "taskset", "-c", FIRST]
-    assert bound(binder, 0, 1, when=when, before=pinned) == ([[FIRST, SECOND]] * 2, "")
+    assert bound(binder, 0, 1, when=when, before=pinned) == ([[FIRST, SECOND]], "")
+    assert bound(binder, 0, 1, "--num-threads share", when, before=pinned) == ([[FIRST, SECOND]] * 2, "")
 
 
 def test_the_users_count_and_the_programs_stay(binder):
@@ -98,6 +100,11 @@ def test_places_are_fixed_before_main_only_by_gccs_runtime(binder, runtime):
         assert threads == [[FIRST, SECOND]] * 2 and "pins no thread" in notes
     else:
         assert (threads, notes) == ([[FIRST], [SECOND]], "")
+
+
+def test_a_child_that_is_forked_after_a_binding_can_use_openmp(binder):
+    result = execute(MANY_CPUS, 4, binder, 1, 2, "--node pvc:1x2", "fork", env={"OMP_PLACES": "cores"}, timeout=20)
+    assert result.stdout.strip() != ""
 
 
 @pytest.mark.parametrize("when", ["", "after-region"])

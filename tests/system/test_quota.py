@@ -7,6 +7,7 @@ from support import SHOW_RANK, execute
 
 pytestmark = unsanitized
 REAL_QUOTA = {"MANY_CPUS_QUOTA": 1}
+WHOLE_NODES_COUNT = REAL_QUOTA | {"OMP_NUM_THREADS": 224}
 
 
 def launch(ranks, *options):
@@ -24,8 +25,10 @@ def test_a_real_quota_of_an_ancestor(cgroup):
     child = cgroup / "child"
     child.mkdir()
     try:
-        assert counts(execute(*launch(8), env=REAL_QUOTA, **inside(child))) == [2] * 8
-        assert counts(execute(*launch(24), env=REAL_QUOTA, **inside(child))) == [1] * 24
+        unasked = execute(*launch(8), env=REAL_QUOTA, **inside(child))
+        assert "OMP_NUM_THREADS" not in unasked.stdout and unasked.stderr.count("--num-threads share") == 1
+        assert counts(execute(*launch(8), env=WHOLE_NODES_COUNT, **inside(child))) == [2] * 8
+        assert counts(execute(*launch(24), env=WHOLE_NODES_COUNT, **inside(child))) == [1] * 24
         assert counts(execute(*launch(2, "--num-threads", "share"), env=REAL_QUOTA, **inside(child))) == [8] * 2
         refused = execute(*launch(8, "--num-threads", 4), env=REAL_QUOTA, status=125, **inside(child))
         assert "quota of 16 CPUs; use --num-threads 2" in refused.stderr and refused.stdout == ""
@@ -37,4 +40,4 @@ def test_a_real_quota_of_an_ancestor(cgroup):
 def test_version_2_as_a_container_mounts_it(limit, each, tmp_path):
     (tmp_path / "cpu.max").write_text(limit + "\n")
     mounted = ["unshare", "-rm", "sh", "-c", f'mount --bind {tmp_path} /sys/fs/cgroup && exec "$@"', "sh"]
-    assert counts(execute(*mounted, *launch(8), env=REAL_QUOTA)) == [each] * 8
+    assert counts(execute(*mounted, *launch(8), env=WHOLE_NODES_COUNT)) == [each] * 8

@@ -145,8 +145,8 @@ def assert_predicts_intel(tree, env):
 
 def planned_and_seen(chance, tree, env, *options):
     """A random rank's share, the devices of it by the exported index, and all that its program lists."""
-    ranks = chance.randint(1, 6)
-    run = [TILEBIND, "run", "--keep-cpus", "--rank", chance.randrange(ranks), "--ranks", ranks, *options]
+    ranks = chance.randint(2, 6)
+    run = [TILEBIND, "run", "--strict", "--keep-cpus", "--rank", chance.randrange(ranks), "--ranks", ranks, *options]
     result = execute(*run, "--dry-run", "--json", env=tree.env | env, status=None)
     if result.returncode != 0:
         causes = ("leaves no GPU", "hidden by", "kills the program", "cannot be known", "slice", "--gpus-per-rank")

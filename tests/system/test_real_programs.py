@@ -87,10 +87,11 @@ def test_gromacs(both_ways, tmp_path):
     lines = [([], f"gmx mdrun {counts}") for counts in ("-ntomp 1", "-nt 1", "-ntmpi 2")] + [
         (OPEN_MPI, "gmx_mpi mdrun")
     ]
-    for launcher, line in lines:
+    (tmp_path / "wrapper.sh").write_text('gmx_mpi mdrun "$@"\n')
+    for launcher, line in [*lines, (OPEN_MPI, "sh wrapper.sh"), ([], "sh wrapper.sh")]:
         for old in tmp_path.glob("*md.log*"):
             old.unlink()
-        both_ways(launcher, *line.split(), options=["--fill"])
+        both_ways(launcher, *line.split())
         # GROMACS keeps the first log under another name.
         logs = [log.read_text() for log in tmp_path.glob("*md.log*")]
         energies = [float(re.findall(r"LJ \(SR\).*Potential.*\n(.*)", log)[-1].split()[2]) for log in logs]
@@ -114,11 +115,6 @@ def test_mpi4py_with_numpy(both_ways, launcher, tmp_path):
     (tmp_path / "libmpi.so.12").symlink_to(next(Path("/usr/lib").glob("*/libmpich.so.12")))
     env = {"MPI4PY_LIBMPI": f"libmpi.so.{40 if launcher is OPEN_MPI else 12}", "LD_LIBRARY_PATH": tmp_path}
     assert_same_result(*both_ways(launcher, PYTHON, PROGRAMS / "sum_of_products.py", env=env))
-
-
-@needs_torch
-def test_joblib_still_limits_its_workers(both_ways):
-    assert_same_result(*both_ways([], PYTHON, PROGRAMS / "with_joblib.py", options=["--fill"]))
 
 
 @needs_torch

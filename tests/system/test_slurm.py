@@ -154,6 +154,7 @@ def test_slurms_flags_work_as_printed(slurm, options, env):
         map(json.loads, slurm.run("srun", "-N1", *flags, *SHOW, env=env).stdout.splitlines()),
         key=lambda task: task["SLURM_PROCID"],
     )
-    assert [(task["cpus"], task["CUDA_VISIBLE_DEVICES"], task["OMP_NUM_THREADS"]) for task in got] == [
-        (numbers(share["cpus"]), share["env"]["CUDA_VISIBLE_DEVICES"], "1") for share in plan(slurm.node, *options)
+    assert [(task["cpus"], task["CUDA_VISIBLE_DEVICES"], task.get("OMP_NUM_THREADS")) for task in got] == [
+        (numbers(share["cpus"]), share["env"]["CUDA_VISIBLE_DEVICES"], "1" if env else None)
+        for share in plan(slurm.node, *options)
     ]

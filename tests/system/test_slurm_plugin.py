@@ -50,12 +50,15 @@ def devices(found):
     return [task.get("TILEBIND_DEVICE") for task in found]
 
 
+ALL_TILES = "gpu0.0,gpu0.1,gpu1.0,gpu1.1"
+
+
 @pytest.mark.parametrize(
     ("shape", "expected"),
     [
         ("-N3 -n6", ["gpu0.0", "gpu1.0"] * 3),
-        ("-N3 -n5 --exclusive", ["gpu0.0", "gpu1.0"] * 2 + ["gpu0.0"]),
-        ("-N2 -n3 --cpu-bind=none -m cyclic", ["gpu0.0", "gpu0.0", "gpu1.0"]),
+        ("-N3 -n5 --exclusive", ["gpu0.0", "gpu1.0"] * 2 + [ALL_TILES]),
+        ("-N2 -n3 --cpu-bind=none -m cyclic", ["gpu0.0", ALL_TILES, "gpu1.0"]),
     ],
 )
 def test_tiles_as_run_binds_them(cluster, shape, expected):
@@ -106,7 +109,8 @@ def test_run_keeps_what_the_plugins_options_gave(cluster):
 def test_variables_that_run_removes_or_leaves_out(cluster):
     (cluster.folder / "torchrun").symlink_to("/usr/bin/env")
     for program, has_count in (("env", True), ("./torchrun", False)):
-        result = cluster.run("srun", "--exclusive", "--tilebind=verbose", program, env={"GOMP_CPU_AFFINITY": 7})
+        env = {"GOMP_CPU_AFFINITY": 7, "TILEBIND_OPTIONS": "--num-threads share"}
+        result = cluster.run("srun", "--exclusive", "--tilebind=verbose,cores-per-rank=1", program, env=env)
         assert ("OMP_NUM_THREADS=" in result.stdout) == has_count and "\nGOMP_CPU_AFFINITY=" not in result.stdout
         assert "tilebind: rank 0 on " in result.stderr
 

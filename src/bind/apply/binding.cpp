@@ -9,6 +9,7 @@
 #include "apply/binding.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "gather/standing_back.hpp"
 #include "probe/kernel.hpp"
 #include "tilebind/limits.hpp"
 
@@ -35,9 +36,7 @@ std::string bind_cpus(const CpuSet& cpus, Reach reach) {
     };
     move(gettid());
     if (affinity_of(0) != cpus)
-        failure =
-            fmt::format("this process may use {}. If --node describes another machine, add --dry-run or --keep-cpus",
-                        cgroup_cpus().list());
+        failure = fmt::format("this process may use only {}; add --keep-cpus", cgroup_cpus().list());
     for (int scan = 0; reach == Reach::all_threads && scan < most_scans && failure.empty(); ++scan) {
         const auto threads = numbered_entries("/proc/self/task", "");
         if (std::ranges::count_if(threads, move) == 0) break;
@@ -89,11 +88,7 @@ MemoryBinding memory_binding() {
 void apply_binding(const Assignment& assignment) { apply_binding(assignment, resolve(assignment), Reach::all_threads); }
 
 std::vector<std::string> apply_binding(const Assignment& assignment, const Binding& binding, Reach reach) {
-    if (binding.cpus && assignment.job_cpus && !assignment.job_cpus->contains(*binding.cpus))
-        fail(ErrorKind::failed,
-             "cannot bind to CPUs {}: this job has {}. --node describes another machine, so add --dry-run or "
-             "--keep-cpus",
-             binding.cpus->list(), assignment.job_cpus->list());
+    require_same_machine(assignment);
     // Memory goes first, since one thread's policy is easier to take back than the CPUs of all.
     const bool sets_policy = binding.memory_policy != MemoryPolicy::first_touch;
     const auto before = sets_policy ? memory_policy() : KernelPolicy{};
@@ -109,8 +104,11 @@ std::vector<std::string> apply_binding(const Assignment& assignment, const Bindi
         set_memory_policy(before.mode, before.nodes);
         if (assignment.rank.local == 0) notes.push_back(message + "; that default is dropped");
     }
-    if (const auto cause = binding.cpus ? bind_cpus(*binding.cpus, reach) : ""; !cause.empty())
-        give_up(fmt::format("cannot bind to CPUs {}: {}", binding.cpus.value_or(CpuSet{}).list(), cause));
+    if (const auto cause = binding.cpus ? bind_cpus(*binding.cpus, reach) : ""; !cause.empty()) {
+        const auto message = fmt::format("cannot bind to CPUs {}: {}", binding.cpus.value_or(CpuSet{}).list(), cause);
+        if (!assignment.cpus_are_default) give_up(message);
+        notes.push_back(fmt::format("rank {} keeps its CPUs, since it {}", assignment.rank.local, message));
+    }
     // The part is held for good, so its descriptor is never closed.
     static auto* const held = new std::vector<std::shared_ptr<Descriptor>>;
     if (assignment.part_lock) held->push_back(assignment.part_lock);

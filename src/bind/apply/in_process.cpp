@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "decide/near_device.hpp"
 #include "gather/assign.hpp"
+#include "gather/standing_back.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/probe.hpp"
 #include "view/runtimes.hpp"
@@ -30,7 +31,9 @@ std::optional<int> call_if_loaded(const char* file, const char* name, Arguments.
 Observation observe_this_process(const SourcedRequest& asked, const Environment& environment, RankOverride given,
                                  Moment moment) {
     const auto places = has_moved_process ? CpuSet{} : openmp_pinned_cpus(environment);
-    return observe(environment, observe_job(environment, given, moment, places), asked);
+    auto observation = observe(environment, observe_job(environment, given, moment, places), asked);
+    observation.has_fixed_places = has_immovable_places(environment);
+    return observation;
 }
 
 /// Lightning's own launcher gives its workers LOCAL_RANK, and not their number on the node.
@@ -42,19 +45,27 @@ Observation observe_or_advise(const SourcedRequest& asked, const Environment& en
          error.what());
 }
 
-PreparedBinding prepare(const Node& node, const Observation& observation, const GatherOptions& options) {
-    auto assignment = assign(node, observation, options);
+PreparedBinding prepare(SourcedRequest asked, const Environment& environment, RankOverride given,
+                        std::string_view node_source, const std::function<Observation()>& observe,
+                        const GatherOptions& options) {
+    const auto node = node_for(node_source, environment);
+    asked.is_node_typed = !node_source.empty();
+    CpuSet pinned;
+    auto assignment = assign_or_stand_back({node, environment, asked, given}, [&] {
+        const auto observation = observe();
+        pinned = observation.job.launch->pinned;
+        return assign(node, observation, options);
+    });
     auto binding = resolve(assignment);
-    return {std::move(assignment), std::move(binding),
-            default_thread_counts(node, observation.environment, observation.job.launch->pinned)};
+    return {std::move(assignment), std::move(binding), default_thread_counts(node, environment, pinned)};
 }
 
 PreparedBinding prepare_without_mask(const SourcedRequest& asked, const Environment& environment, RankOverride given,
                                      std::string_view node_source, const Exchange& exchange) {
     if (asked.request.any_part)
         refuse("--part any must act before a GPU runtime starts; launch with `tilebind run --part any`");
-    return prepare(node_for(node_source, environment),
-                   observe_this_process(asked, environment, given, Moment::after_start), {false, exchange});
+    const auto observe = [&] { return observe_this_process(asked, environment, given, Moment::after_start); };
+    return prepare(asked, environment, given, node_source, observe, {false, exchange});
 }
 
 /// The launcher's count of the ranks on this node, if it tells one.
@@ -88,8 +99,8 @@ std::optional<std::string> started_runtime() {
 
 PreparedBinding prepare_binding(const SourcedRequest& asked, const Environment& environment, RankOverride given,
                                 std::string_view node_source, const std::function<void()>& while_waiting) {
-    auto prepared = prepare(node_for(node_source, environment), observe_or_advise(asked, environment, given),
-                            {.while_waiting = while_waiting});
+    const auto observe = [&] { return observe_or_advise(asked, environment, given); };
+    auto prepared = prepare(asked, environment, given, node_source, observe, {.while_waiting = while_waiting});
     const auto changes_view = [&](const auto& entry) {
         return holds(variable::read_by_runtimes, entry.first) && environment.get(entry.first) != entry.second;
     };
@@ -128,7 +139,9 @@ PreparedBinding prepare_binding_near(const SourcedRequest& asked, const Environm
                                      std::string_view device, std::string_view node_source) {
     const auto node = node_for(node_source, environment);
     const auto observation = observe_this_process(asked, environment, {0, 1}, Moment::after_start);
-    auto assignment = decide_near(node, observation, device);
+    // The caller has named a device, so this is refused like a typed option if it cannot be met.
+    auto assignment =
+        asked.request.off ? unchanged({node, environment, asked}) : decide_near(node, observation, device);
     auto binding = resolve_near(assignment, environment);
     return {std::move(assignment), std::move(binding),
             default_thread_counts(node, environment, observation.job.launch->pinned)};
@@ -141,7 +154,8 @@ Assignment apply_prepared(const PreparedBinding& prepared) {
     for (const auto& name : binding.unset) unsetenv(name.c_str());
     for (const auto& [name, value] : binding.set) setenv(name.c_str(), value.c_str(), 1);
     if (binding.cpus) has_moved_process = true;
-    if (!assignment.is_standing) append(assignment.notes, update_thread_pools(binding, prepared.default_thread_counts));
+    if (!assignment.is_standing && !assignment.changes_nothing)
+        append(assignment.notes, update_thread_pools(binding, prepared.default_thread_counts));
     return assignment;
 }
 

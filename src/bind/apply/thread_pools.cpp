@@ -101,32 +101,48 @@ void bind_team(const LoadedLibrary& runtime, const CpuSet& cpus) {
     apply_binding({}, of_cpus, Reach::all_threads);
 }
 
+/// GCC's threads inherit their CPUs unless it pins them.
+bool has_old_cpus(const LoadedLibrary& runtime, const CpuSet& places, const CpuSet& cpus) {
+    if (!places.empty()) return places != cpus;
+    return is_llvm_openmp(runtime) && answer_of(runtime, "omp_get_num_procs") != cpus.size();
+}
+
 /// Returns a note, or nothing.
-std::string keep_inside(const LoadedLibrary& runtime, const CpuSet& cpus, const Environment& written) {
+std::string keep_inside(const LoadedLibrary& runtime, const std::optional<CpuSet>& cpus, const Environment& written) {
     const bool pins = answer_of(runtime, "omp_get_proc_bind") != 0;
     const auto places = cpus_of_places(runtime);
-    // GCC's threads inherit their CPUs unless it pins them.
-    const bool has_old_cpus = places.empty()
-                                  ? is_llvm_openmp(runtime) && answer_of(runtime, "omp_get_num_procs") != cpus.size()
-                                  : places != cpus;
-    if (has_old_cpus) bind_team(runtime, cpus);
-    if (pins && has_old_cpus)
-        return fmt::format(
-            "OpenMP fixed its places on CPUs {} before this binding, so its threads now float on CPUs {}, and a team "
-            "of "
-            "another size may leave them; launch with `tilebind run`, or without OMP_PROC_BIND and OMP_PLACES",
-            places.list(), cpus.list());
+    if (cpus && has_old_cpus(runtime, places, *cpus)) {
+        bind_team(runtime, *cpus);
+        if (pins)
+            return fmt::format(
+                "OpenMP fixed its places on CPUs {} before this binding, so its threads now float on CPUs {}, and a "
+                "team of another size may leave them; launch with `tilebind run`, or without OMP_PROC_BIND and "
+                "OMP_PLACES",
+                places.list(), cpus->list());
+    }
     if (!pins && written.has("OMP_PROC_BIND"))
         return "OpenMP read its settings before this binding, so --threads pins no thread; launch with `tilebind run`";
     return "";
 }
 
+bool may_pin_threads(const Environment& environment) {
+    constexpr std::array pinning{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+    return std::ranges::any_of(pinning, [&](const char* name) { return environment.has(name); });
+}
+
 }  // namespace
 
+bool has_immovable_places(const Environment& environment) {
+    const auto has_places = [](const LoadedLibrary& runtime) {
+        return !is_llvm_openmp(runtime) && !cpus_of_places(runtime).empty();
+    };
+    return may_pin_threads(environment) &&
+           std::ranges::any_of(libraries_with(all_loaded(), "omp_set_num_threads"), has_places);
+}
+
 CpuSet openmp_pinned_cpus(const Environment& environment) {
-    constexpr std::array pinning{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
     CpuSet cpus;
-    if (std::ranges::none_of(pinning, [&](const char* name) { return environment.has(name); })) return cpus;
+    if (!may_pin_threads(environment)) return cpus;
     for (const auto& runtime : libraries_with(all_loaded(), "omp_set_num_threads")) {
         // A question would start LLVM's runtime on the old CPUs. If it has started, its threads sit on its places.
         if (is_llvm_openmp(runtime))
@@ -163,8 +179,7 @@ std::vector<std::string> update_thread_pools(const Binding& binding, const std::
             "the main thread, outside any parallel region"};
     std::vector<std::string> notes;
     for (const auto& runtime : runtimes)
-        if (auto note = binding.cpus ? keep_inside(runtime, *binding.cpus, written) : ""; !note.empty())
-            notes.push_back(std::move(note));
+        if (auto note = keep_inside(runtime, binding.cpus, written); !note.empty()) notes.push_back(std::move(note));
     sort_unique(notes);
     return notes;
 }

@@ -24,12 +24,6 @@ bool has_no_rank(const RankState& state) {
 Planned first_binding(const RankState& state, const Gathered& gathered) {
     auto notes = state.asked.notes;
     auto planned = plan_share(state, gathered, notes);
-    if (has_no_rank(state) && planned.share.devices.size() == 1 && state.inherited.devices.size() > 1 &&
-        !planned.request.gpus && planned.request.parts == 1)
-        notes.push_back(fmt::format(
-            "no launcher says which rank this is, so it takes {}, as would each worker that a framework starts; a "
-            "worker passes its rank, or its device to bind(device=...) or tilebind_bind_near",
-            planned.share.devices[0].name()));
     if (state.job.rank.local == 0) append(planned.notes, notes);
     for (const auto& finding : state.inherited.findings)
         if (finding.kind == "stacked_masks" && planned.share.devices.empty() &&
@@ -57,7 +51,8 @@ void note_kept_cpus(const RankState& state, Assignment& assignment) {
     const auto near = [&](DeviceId device) {
         return node.sockets(node.card(device).cpus).intersects(node.sockets(share.cpus));
     };
-    if (node.is_this_machine && !share.devices.empty() && std::ranges::none_of(share.devices, near))
+    if (node.is_this_machine && state.asked.is_typed("keep-cpus") && !share.devices.empty() &&
+        std::ranges::none_of(share.devices, near))
         assignment.notes.push_back(fmt::format("rank {} keeps CPUs {}, which are far from {}; drop --keep-cpus",
                                                share.rank, share.cpus.list(), joined_names(share.devices)));
 }
@@ -70,8 +65,7 @@ void take_back_leftovers(const RankState& state, Share& share) {
                name != defaults_variable;
     };
     for (const auto& [name, value] : state.arrived.all())
-        if (state.launch().replaces_binding && present.get(name) != value && is_open(name))
-            share.env.emplace_back(name, value);
+        if (present.get(name) != value && is_open(name)) share.env.emplace_back(name, value);
     const auto users = without_leftovers(state.arrived);
     for (const auto& [name, value] : present.all())
         if (!users.has(name) && is_open(name)) share.unset.push_back(name);
@@ -113,9 +107,15 @@ Assignment decide(const Node& node, const Observation& observation, const Gather
     Assignment assignment{state.rank, std::move(planned.share), std::move(planned.notes), planned.is_unchanged};
     auto& share = assignment.share;
     share.rank = state.rank.local;
-    if (!assignment.is_standing || state.program.counts_threads) fit_to_program(state, planned.request, share);
+    if (share.keep_cpus && state.node.is_this_machine) share.cpus = state.launch().pinned;
+    if (share.threads_by == ThreadsBy::cpus) share.threads = share.cpus.size();
     if (state.job.rank.local == 0 && (!assignment.is_standing || state.program.gpus_needed > 1))
         append(assignment.notes, program_notes(state, planned.request, share));
+    if (observation.has_fixed_places && planned.request.keep_cpus && !state.asked.is_typed("keep-cpus") &&
+        state.job.rank.local == 0 && !assignment.is_standing)
+        assignment.notes.emplace_back(
+            "OpenMP fixed its places before this binding, so each rank keeps its CPUs; launch with `tilebind run`, or "
+            "without OMP_PROC_BIND and OMP_PLACES");
     // Lightning takes LOCAL_RANK to mean that its other workers have been started, and waits for them.
     if (has_no_rank(state)) std::erase_if(share.env, [](const auto& entry) { return entry.first == "LOCAL_RANK"; });
     if (sets(share.env, "LOCAL_RANK")) export_world(state.arrived, state.rank, share);
@@ -132,11 +132,13 @@ Assignment decide(const Node& node, const Observation& observation, const Gather
 
     const auto outer = mark_in(observation.environment);
     Mark mark{state.is_bound ? outer.id : state.launch().id, place_of(state.rank), option_words(planned.request)};
-    if (observation.is_unasked && !state.is_bound)
-        record_first_grant(mark, state.arrived, state.launch().pinned, share);
+    mark.is_unasked = observation.is_unasked && !state.is_bound;
+    record_changes(mark, state.arrived, state.launch().pinned, share);
     assignment.mark = mark_text(assignment.is_standing ? outer : mark);
     assignment.mps = std::move(mps);
     assignment.memory_is_default = state.asked.is_default("mem");
+    assignment.cpus_are_default =
+        !planned.request.strict && !state.asked.has_typed_change(affects::cores | affects::pinning);
     assignment.restores_cpus = state.launch().replaces_binding;
     assignment.resets_memory = (state.is_bound || state.launch().replaces_binding) && !share.binds_memory() &&
                                binds_memory(request_of(outer.options).memory);

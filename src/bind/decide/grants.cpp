@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "decide/job.hpp"
 #include "decide/method.hpp"
 #include "decide/peers.hpp"
 #include "node/device_names.hpp"
@@ -31,10 +32,17 @@ Planned take_share(Plan plan, int index, bool is_first, std::vector<std::string>
     return {.share = std::move(share), .notes = std::move(notes), .used = std::move(used)};
 }
 
+CommonPins common_pins(const RankState& state) {
+    if (!state.node.is_this_machine) return {};
+    const auto& own = state.launch().pinned;
+    if (has_only_pinned_cpus(state.launch())) return {own, core_count(state.node, state.node.allowed_cpus)};
+    return {own, std::max(1, state.asked.request.ranks) * core_count(state.node, own)};
+}
+
 Planned plan_common(const RankState& state, const Request& request) {
     const auto& rank = state.job.rank;
     auto plan = plan_in_common(state.node, state.environment, state.inherited, request,
-                               state.program.rule.value_or(GpuRule{}), rank.local);
+                               state.program.rule.value_or(GpuRule{}), common_pins(state), rank.local);
     if (rank.local >= count_of(plan.ranks))
         refuse("local rank {} is past the {}, and {} does not tell how many ranks this node has; pass --ranks N",
                rank.local, counted(plan.ranks.size(), "device"), rank.launcher);
@@ -246,6 +254,9 @@ Planned plan_share(const RankState& state, const Gathered& gathered, Notes& drop
     };
     auto request = fit_defaults(state.asked, dropped_defaults, attempt, others_defaults);
     planned.request = std::move(request);
+    // With one GPU there is no other to hide.
+    if (state.observation.is_torch_script && state.inherited.devices.size() == 1)
+        std::erase_if(dropped_defaults, [](const std::string& note) { return note.starts_with("the default --see"); });
     if (planned.request.mps && planned.request.ranks != 1 && (assumed != nullptr || method == Method::alone))
         fail(ErrorKind::failed,
              "--mps needs the ranks of a node to meet, and they cannot, since {}; mend that, or drop --mps",

@@ -22,9 +22,9 @@ std::optional<CpuSet> launch_cpus(const Environment& environment, const Launch& 
     return std::nullopt;
 }
 
-std::string id_of(const Launch& launch, const Environment& environment) {
+std::string id_of(const Launch& launch) {
     const pid_t pid = launch.starter ? launch.starter->process.pid : 0;
-    const auto process = fmt::format("@{}{}", pid, job_suffix(environment));
+    const auto process = fmt::format("@{}", pid);
     if (launch.launcher == nullptr) return "none:0/1" + process;
     const auto& launcher = *launch.launcher;
     const auto rank = [&] {
@@ -55,8 +55,18 @@ bool has_users_pins(const Launch& launch) {
            !launcher.pins.may_be_default(launch);
 }
 
+bool has_only_pinned_cpus(const Launch& launch) {
+    return launch.launcher != nullptr && launch.launcher->pins.listed_cpus != nullptr;
+}
+
 Job job_of(Launch launch, Environment environment, RankOverride given) {
-    if (const auto mark = mark_in(environment); !mark.now.empty() && launch.moment != Moment::after_start) {
+    if (launch.moment != Moment::after_start) {
+        environment = without_other_jobs_bindings(std::move(environment));
+        launch.variables = without_other_jobs_bindings(std::move(launch.variables));
+        if (auto& starter = launch.starter; starter && starter->environment)
+            starter->environment = without_other_jobs_bindings(*starter->environment);
+    }
+    if (const auto mark = mark_in(environment); mark.is_unasked && launch.moment != Moment::after_start) {
         launch.replaces_binding = true;
         environment = before_unasked_binding(std::move(environment));
         launch.variables = before_unasked_binding(std::move(launch.variables));
@@ -67,7 +77,7 @@ Job job_of(Launch launch, Environment environment, RankOverride given) {
             starter->environment = before_unasked_binding(*starter->environment);
         }
     }
-    const auto id = launch.id = id_of(launch, environment);
+    const auto id = launch.id = id_of(launch);
     // A rank that was typed for an outer binding is in its mark, and the LOCAL_RANK that it set is no launcher's.
     if (const auto mark = mark_in(environment); launch.launcher == nullptr && mark.id == id && mark.place != "0/1")
         launch.variables = {};

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "plan/threads.hpp"
 #include "plan/variables.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
@@ -9,12 +10,74 @@
 namespace tilebind {
 namespace {
 
-constexpr std::string_view was_prefix = "was:";
-constexpr std::string_view now_prefix = "now:";
+std::string job_id(const Environment& environment) {
+    for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"})
+        if (const auto id = environment.get(name).value_or(""); !id.empty()) return std::string(id);
+    return "";
+}
 
-std::string step_of(const Environment& environment) {
-    return fmt::format("{}.{}{}", job_suffix(environment), environment.get("SLURM_STEP_ID").value_or(""),
+std::string step_id(const Environment& environment) {
+    return fmt::format("{}{}", environment.get("SLURM_STEP_ID").value_or(""),
                        environment.get("FLUX_JOB_ID").value_or(""));
+}
+
+/// A mark's words are divided by spaces, and one of its values may be an outer mark.
+std::string escaped(std::string_view value) {
+    std::string word;
+    for (const char character : value)
+        word += character == ' ' ? "%20" : character == '%' ? "%25" : std::string{character};
+    return word;
+}
+
+std::string unescaped(std::string_view word) {
+    std::string value;
+    while (!word.empty()) {
+        const bool is_space = word.starts_with("%20");
+        value += is_space ? ' ' : word[0];
+        word.remove_prefix(is_space || word.starts_with("%25") ? 3 : 1);
+    }
+    return value;
+}
+
+/// The inverse of one word of `mark_text`.
+void read_word(std::string_view word, Mark& mark) {
+    const auto name = word.substr(0, word.find('='));
+    if (name == "unasked") mark.is_unasked = true;
+    if (name == word) return;
+    const auto value = unescaped(word.substr(name.size() + 1));
+    if (name == "job")
+        mark.job = value;
+    else if (name == "step")
+        mark.step = value;
+    else if (name == "was:cpus")
+        mark.cpus_before = CpuSet::parse(value, mark_variable);
+    else if (name == "now:cpus")
+        mark.cpus_after = CpuSet::parse(value, mark_variable);
+    else if (name.starts_with("was:"))
+        mark.before.emplace_back(upper(name.substr(name.find(':') + 1)), value);
+    else if (name.starts_with("now:"))
+        mark.after.emplace_back(upper(name.substr(name.find(':') + 1)), value);
+    else
+        mark.options.emplace_back(word);
+}
+
+/// tilebind's own variables need no record: no one else writes them.
+bool is_own_result(std::string_view name) { return name.starts_with("TILEBIND_"); }
+
+/// Undoes a binding, apart from what has been changed since. A scheduler's mask may happen to equal the binding's, so
+/// with `has_schedulers_masks` those that it writes stay.
+Environment taken_back(const Mark& mark, Environment environment, bool has_schedulers_masks) {
+    const auto stays = [&](std::string_view name) {
+        return has_schedulers_masks && is_among(name, {variable::cuda_mask, variable::rocr_mask, variable::ze_mask});
+    };
+    for (const char* name : {mark_variable, defaults_variable, part_variable}) environment.unset(name);
+    for (const auto& row : binding_variables())
+        if (is_own_result(row.name)) environment.unset(row.name);
+    for (const auto& [name, value] : mark.after)
+        if (!stays(name) && environment.get(name) == value) environment.unset(name);
+    for (const auto& [name, value] : mark.before)
+        if (!stays(name) && !environment.has(name)) environment.set(name, value);
+    return environment;
 }
 
 CpuSet marked_workers(const Environment& environment, int rank) {
@@ -35,68 +98,70 @@ std::string rank_id(const Rank& rank) {
 }
 
 std::string mark_text(const Mark& mark) {
-    auto words = mark.options;
-    words.insert(words.begin(), {mark.id, mark.place});
-    for (const auto& [prefix, variables] : {std::pair(was_prefix, &mark.was), std::pair(now_prefix, &mark.now)})
-        for (const auto& [name, value] : *variables)
-            words.push_back(fmt::format("{}{}={}", prefix, name, substituted(value, " ", '\t')));
+    std::vector words{mark.id, mark.place};
+    append(words, mark.options);
+    const auto add = [&](const std::string& name, std::string_view value) {
+        words.push_back(name + '=' + escaped(value));
+    };
+    if (mark.is_unasked) words.emplace_back("unasked");
+    if (!mark.job.empty()) add("job", mark.job);
+    if (!mark.step.empty()) add("step", mark.step);
+    if (mark.is_unasked) add("was:cpus", mark.cpus_before.list());
+    add("now:cpus", mark.cpus_after.list());
+    // In lower case, so that a search of the environment for a variable does not find the mark too.
+    for (const auto& [name, value] : mark.before) add("was:" + lower(name), value);
+    for (const auto& [name, value] : mark.after) add("now:" + lower(name), value);
     return joined(words, " ");
 }
 
-Mark mark_in(const Environment& environment) {
+Mark mark_in(const Environment& environment) try {
     const auto words = split_nonempty(environment.get(mark_variable).value_or(""), ' ');
-    if (words.empty()) return {};
-    // Release 0.1 wrote the id alone.
-    if (words.size() == 1) return {std::string(words[0]), std::string(words[0].substr(words[0].find(':') + 1)), {}};
+    if (words.size() < 2) return {};
     Mark mark{std::string(words[0]), std::string(words[1]), {}};
-    for (const auto word : std::span(words).subspan(2)) {
-        const auto name = word.substr(0, word.find('='));
-        if (name == word) continue;
-        if (word.starts_with(was_prefix) || word.starts_with(now_prefix))
-            (word.starts_with(was_prefix) ? mark.was : mark.now)
-                .emplace_back(name.substr(was_prefix.size()), substituted(word.substr(name.size() + 1), "\t", ' '));
-        else
-            mark.options.emplace_back(word);
-    }
+    for (const auto word : std::span(words).subspan(2)) read_word(word, mark);
     return mark;
+} catch (const Error&) {
+    return {};  // A damaged mark counts as none.
 }
 
-void record_first_grant(Mark& mark, const Environment& environment, const CpuSet& pinned, const Share& share) {
+void record_changes(Mark& mark, const Environment& environment, const CpuSet& pinned, const Share& share) {
+    mark.job = job_id(environment);
+    mark.step = step_id(environment);
+    mark.cpus_before = pinned;
+    mark.cpus_after = share.keep_cpus ? pinned : share.cpus;
     auto replaced = share.unset;
-    replaced.insert(replaced.end(), {mark_variable, defaults_variable});
     for (const auto& [name, value] : share.env) {
-        if (environment.get(name) == value) continue;
-        mark.now.emplace_back(name, value);
+        if (is_own_result(name) || environment.get(name) == value) continue;
+        mark.after.emplace_back(name, value);
         replaced.push_back(name);
     }
+    replaced.insert(replaced.end(), {mark_variable, defaults_variable, part_variable});
+    for (const auto& row : binding_variables())
+        if (is_own_result(row.name)) add_once(replaced, row.name);
     for (const auto& name : replaced)
-        if (const auto value = environment.get(name)) mark.was.emplace_back(name, *value);
-    mark.was.insert(mark.was.end(), {{"cpus", pinned.list()}, {"step", step_of(environment)}});
-    mark.now.emplace_back("cpus", (share.keep_cpus ? pinned : share.cpus).list());
+        if (const auto value = environment.get(name)) mark.before.emplace_back(name, *value);
+}
+
+Environment without_other_jobs_bindings(Environment environment) {
+    const auto job = job_id(environment);
+    if (job.empty()) return environment;
+    const Names signs_of_granted_gpus{"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES_ORIG"};
+    const bool has_gpus = std::ranges::any_of(signs_of_granted_gpus, [&](auto name) { return environment.has(name); });
+    // Each mark that is taken back uncovers a shorter one, or none.
+    for (auto mark = mark_in(environment); !mark.id.empty() && mark.job != job; mark = mark_in(environment))
+        environment = taken_back(mark, std::move(environment), has_gpus);
+    return environment;
 }
 
 Environment before_unasked_binding(Environment environment) {
     const auto mark = mark_in(environment);
-    if (mark.now.empty()) return environment;
-    // In another step a mask is the scheduler's, even if it has the value that the binding gave it.
-    const bool is_same_step = Environment().with(mark.was).get("step") == step_of(environment);
-    const auto is_taken_back = [&](const std::string& name) {
-        const auto* row = binding_variable(name);
-        return name == upper(name) && (is_same_step || row == nullptr || row->kind != BindingVariable::Kind::mask);
-    };
-    environment.unset(mark_variable);
-    environment.unset(defaults_variable);
-    for (const auto& [name, value] : mark.now)
-        if (is_taken_back(name) && environment.get(name) == value) environment.unset(name);
-    for (const auto& [name, value] : mark.was)
-        if (is_taken_back(name) && !environment.has(name)) environment.set(name, value);
-    return environment;
+    if (!mark.is_unasked) return environment;
+    const bool is_another_step = mark.step != step_id(environment);
+    return taken_back(mark, std::move(environment), is_another_step);
 }
 
 CpuSet before_unasked_binding(const Mark& mark, const CpuSet& cpus) {
-    const auto was = Environment().with(mark.was);
-    const bool is_unchanged = Environment().with(mark.now).get("cpus") == cpus.list() && was.has("cpus");
-    return is_unchanged ? CpuSet::parse(was.get("cpus").value_or(""), mark_variable) : cpus;
+    return cpus == mark.cpus_after && !mark.cpus_before.empty() ? mark.cpus_before : cpus;
 }
 
 bool is_under_a_binding(const Environment& environment) { return environment.has(mark_variable); }
@@ -108,20 +173,9 @@ bool is_bound_already(const Environment& environment, std::string_view id) {
     return marked == id || marked == without_process(id) || without_process(marked) == id;
 }
 
-std::string job_suffix(const Environment& environment) {
-    for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"})
-        if (const auto id = environment.get(name).value_or(""); !id.empty()) return '#' + without(id, " ");
-    return "";
-}
-
 Environment without_leftovers(Environment environment) {
-    for (const auto& [name, value] : outer_defaults(environment)) environment.unset(name);
-    const auto id = mark_in(environment).id;
-    const auto job = job_suffix(environment);
-    if (!holds(id, '@') || job.empty() || id.ends_with(job)) return environment;
-    for (const char* name : {mark_variable, part_variable}) environment.unset(name);
-    for (const auto& row : binding_variables())
-        if (std::string_view(row.name).starts_with("TILEBIND_")) environment.unset(row.name);
+    for (const auto& [name, value] : outer_defaults(environment))
+        if (name != "OMP_NUM_THREADS" || value != "1") environment.unset(name);
     return environment;
 }
 
@@ -141,6 +195,7 @@ Share marked_share(const Node& node, const Environment& environment, int rank, c
     share.devices =
         parse_device_names(node, environment.get(variable::assigned_devices).value_or("")).value_or(share.devices);
     share.cpus = cpus;
+    count_inherited_threads(environment, share);
     share.ccl_cpus = marked_workers(environment, rank);
     share.nic = environment.get(variable::assigned_nic).value_or("");
     for (const auto name : split(environment.get(variable::assigned_nics).value_or(share.nic), ','))

@@ -16,9 +16,14 @@ struct Mark {
     std::string id;                    ///< As `id_of` gives it.
     std::string place;                 ///< "3/12": the rank as it was planned, which may have been typed.
     std::vector<std::string> options;  ///< As `option_words` gives them: the request in force.
-    // Only a binding that nobody asked for has these, so that one that is asked for can start from the first grant.
-    Variables was = {};  ///< The values that it replaced or removed, and the CPUs as "cpus".
-    Variables now = {};  ///< What it put in their place.
+    bool is_unasked = false;           ///< A site's plugin made it.
+    // These let a later binding start from what the process had before this one.
+    std::string job = {};   ///< The scheduler's id for the job in which it was made.
+    std::string step = {};  ///< Likewise for the launch.
+    CpuSet cpus_before = {};
+    CpuSet cpus_after = {};
+    Variables before = {};  ///< The values that it replaced or removed.
+    Variables after = {};   ///< Those that it wrote.
 };
 
 std::string place_of(const Rank& rank);
@@ -27,12 +32,12 @@ Mark mark_in(const Environment& environment);
 bool is_under_a_binding(const Environment& environment);
 /// Whether the binding was made for this very rank of this launch.
 bool is_bound_already(const Environment& environment, std::string_view id);
-/// "#ID" in a scheduler's job, else empty. It ends the id of a binding whose launcher's process is known.
-std::string job_suffix(const Environment& environment);
-/// Without what an outer binding set for another share, or in another job that submitted this one.
+/// Without what an outer binding set for another share. A count of one thread suits every share, so it stays.
 Environment without_leftovers(Environment environment);
 /// Adds to the mark how to take back a binding of a process that had this environment and these CPUs.
-void record_first_grant(Mark& mark, const Environment& environment, const CpuSet& pinned, const Share& share);
+void record_changes(Mark& mark, const Environment& environment, const CpuSet& pinned, const Share& share);
+/// As it would be without the bindings of other jobs, which a bound rank passes on when it submits one.
+Environment without_other_jobs_bindings(Environment environment);
 /// As it would be without a binding that nobody asked for. What has been changed since then stays.
 Environment before_unasked_binding(Environment environment);
 /// Likewise for the CPUs of a process under that binding.

@@ -37,9 +37,10 @@ void mask_for_mps(const RankState& state, const std::optional<MpsService>& servi
     const auto& node = state.node;
     const auto offered = service ? cuda_view(node, Environment().with(service->variables))
                                  : offered_devices(node, state.observation.mps);
-    if (!offered || (!service && !sets(share.env, variable::cuda_mask))) return;
+    if (!service && (!state.observation.mps || !sets(share.env, variable::cuda_mask))) return;
     const auto seen = cuda_view(node, state.environment.with(share.env));
-    const auto mask = cuda_list(node, seen, !request.portable && request.masks != Masks::numbers, *offered);
+    const auto mask = cuda_list(node, seen, !request.portable && request.masks != Masks::numbers,
+                                offered.value_or(std::vector<DeviceId>{}));
     std::erase_if(share.env, [](const auto& entry) { return entry.first == variable::cuda_mask; });
     share.env.emplace(share.env.begin(), variable::cuda_mask, mask);
 }

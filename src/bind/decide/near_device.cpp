@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "decide/program_rules.hpp"
+#include "decide/rank_state.hpp"
 #include "options/request.hpp"
 #include "options/setting_syntax.hpp"
 #include "plan/cores.hpp"
@@ -43,7 +43,7 @@ DeviceId device_in_sight(const RankState& state, std::string_view name) {
     return device;
 }
 
-/// The workers of neighbouring GPUs run on the same cores, so each starts only as many threads as it has home cores.
+/// The workers of neighbouring GPUs run on the same cores, so a count that is lowered fits the home cores.
 void leave_room_for_neighbours(const Node& node, DeviceId device, bool smt, Share& share) {
     const auto home = home_cpus(node, node.leaves(device.without_slice()));
     const int most = std::max(1, smt ? home.size() : core_count(node, home));
@@ -61,6 +61,7 @@ Assignment decide_near(const Node& node, const Observation& observation, std::st
         request.gpus = chosen.without_slice().name();
         request.gpus_per_rank = all_gpus;
         request.nic = false;
+        request.one_of_many = true;
         return plan(state.node, state.environment, request);
     });
     Assignment assignment{state.rank, std::move(planned.ranks.at(0)), std::move(planned.notes)};
@@ -68,7 +69,6 @@ Assignment decide_near(const Node& node, const Observation& observation, std::st
     share.devices = {chosen};
     if (share.keep_cpus) share.cpus = state.launch().pinned;
     std::erase_if(share.env, [](const auto& entry) { return subject_of(entry.first) != affects::threads; });
-    fit_to_program(state, asked.request, share);
     if (!asked.request.num_threads) leave_room_for_neighbours(node, chosen, asked.request.smt, share);
     if (!state.node.is_this_machine) assignment.job_cpus = state.job.cpus;
     assignment.memory_is_default = asked.is_default("mem");
@@ -76,12 +76,17 @@ Assignment decide_near(const Node& node, const Observation& observation, std::st
 }
 
 Binding resolve_near(const Assignment& assignment, const Environment& environment) {
+    if (assignment.changes_nothing) return {};
     auto binding = resolve(assignment);
-    std::erase_if(binding.set, [](const auto& entry) { return entry.first == mark_variable; });
+    std::erase_if(binding.set, [](const auto& entry) {
+        return is_among(entry.first, {mark_variable, defaults_variable});
+    });
+    std::erase(binding.unset, defaults_variable);
     // The other defaults of an outer binding stay on record.
-    for (auto& [name, record] : binding.set)
-        for (const auto& [outer, value] : name == defaults_variable ? outer_defaults(environment) : Variables{})
-            if (!sets(assignment.share.env, outer)) record += fmt::format(" {}={}", outer, value);
+    auto defaults =
+        filtered(outer_defaults(environment), [&](const auto& entry) { return !sets(binding.set, entry.first); });
+    append(defaults, binding.set);
+    if (!defaults.empty()) binding.set.emplace_back(defaults_variable, joined(assignments_of(defaults), " "));
     return binding;
 }
 

@@ -15,9 +15,4 @@ Gathered gathered_from(std::vector<std::string> entries, int own_rank, double wa
             present.first() == own_rank};
 }
 
-std::string_view program_name(const std::vector<std::string>& program) {
-    const bool is_module = program.size() > 2 && program[1] == "-m" && program[0].find("python") != std::string::npos;
-    return program.empty() ? std::string_view() : program[is_module ? 2 : 0];
-}
-
 }  // namespace tilebind

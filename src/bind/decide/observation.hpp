@@ -20,7 +20,8 @@ struct Observation {
     Job job;  ///< Its `launch` is set.
     SourcedRequest asked;
     std::vector<std::string> program = {};  ///< The command that the rank will execute, if that is known.
-    std::string program_text = {};          ///< The start of its script or executable.
+    bool is_torch_script = false;           ///< It selects device LOCAL_RANK.
+    bool has_fixed_places = false;          ///< An OpenMP runtime will pin its threads to the CPUs that it has now.
     bool is_unasked = false;                ///< A site binds the job, whose user has said nothing.
     bool has_communicator = false;          ///< The ranks can tell each other their grants without a meeting.
     std::optional<JobSlot> slot = {};
@@ -38,7 +39,4 @@ struct Gathered {
 
 /// From the entries of a meeting that ended after so many seconds without a newcomer.
 Gathered gathered_from(std::vector<std::string> entries, int own_rank, double wait);
-/// For `python -m MODULE`, the module.
-std::string_view program_name(const std::vector<std::string>& program);
-
 }  // namespace tilebind

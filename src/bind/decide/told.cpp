@@ -14,13 +14,13 @@ void keep_to_told_cores(const Launch& launch, Node& node) {
     int position = 0;
     for (const auto& core : node.cores)
         if (core.cpus.intersects(launchers_cpus) && positions.contains(position++)) cpus |= core.cpus;
-    if (cpus.intersects(node.allowed_cpus)) node.allowed_cpus &= cpus;
+    if (cpus.intersects(node.allowed_cpus)) node.keep_to(node.allowed_cpus & cpus);
 }
 
 void follow_told_gpus(RankState& state) {
     const auto* launcher = state.launch().launcher;
     if (launcher == nullptr || state.is_bound) return;
-    auto& [request, options, notes] = state.asked;
+    auto& [request, options, notes, is_node_typed] = state.asked;
     const bool is_settled = has_option(request, affects::devices) || request.keep_gpus;
     const int each = number_from(state.launch().variables, told::gpus_per_rank).value_or(0);
     const int granted = count_of(granted_leaves(state.inherited));

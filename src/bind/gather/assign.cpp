@@ -6,6 +6,7 @@
 #include "gather/farm.hpp"
 #include "gather/meeting.hpp"
 #include "gather/mps_keeper.hpp"
+#include "gather/standing_back.hpp"
 #include "node/device_names.hpp"
 #include "view/runtimes.hpp"
 
@@ -29,7 +30,9 @@ Assignment assign(const Node& node, Observation observation, const GatherOptions
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): released.
 Assignment assign(Node node, const Environment& environment, Request request, const Job& job) {
-    return assign(node, observe(environment, job, with_sources(request, environment)), {});
+    const auto asked = with_sources(request, environment);
+    return assign_or_stand_back({.node = node, .environment = environment, .asked = asked, .dry_run = true},
+                                [&] { return assign(node, observe(environment, job, asked), {}); });
 }
 
 std::string describe(const Assignment& assignment) {
@@ -40,7 +43,7 @@ std::string describe(const Assignment& assignment) {
                         share.cpus.list(), share.keep_cpus ? " (kept)" : "");
     if (!share.memory.empty()) line += ", memory " + share.memory.list();
     if (!share.nics.empty()) line += printable(fmt::format(", NIC {}", fmt::join(share.nics, ",")));
-    return line;
+    return fmt::format("{}; {}", line, describe_threads(share));
 }
 
 }  // namespace tilebind

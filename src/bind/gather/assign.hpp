@@ -10,9 +10,6 @@ Job observe_job(const Environment& environment, RankOverride given, Moment momen
 /// Adds the facts of this host. A job without a launch is taken to give every rank this one's grant.
 Observation observe(const Environment& environment, Job job, SourcedRequest asked);
 
-/// Adds the command that the rank will execute, and the start of its file.
-void observe_program(std::vector<std::string> words, Observation& observation);
-
 /// How a rank reaches the others, where that is not as `run` does.
 struct GatherOptions {
     bool dry_run = false;

@@ -104,7 +104,6 @@ struct PinSigns {
     std::string_view flag = {};           ///< A flag whose pins cannot be told from a list of CPUs.
     std::array<Sign, 5> list_signs = {};  ///< The user gave it a list of CPUs.
     Names list_words = {};                ///< The same, in its process's arguments.
-    Sign recorded = {};                   ///< Its MPI answers questions of locality from the pins that it made.
 };
 
 /// What it tells of the GPUs that it has handed out.

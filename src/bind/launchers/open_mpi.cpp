@@ -29,8 +29,7 @@ const Launcher open_mpi_launcher{
                              {"OMPI_MCA_orte_rankfile"},
                              {"OMPI_MCA_rmaps_rank_file_path"},
                              {"PRTE_MCA_hwloc_default_cpu_list"}}},
-             .list_words = {"-cpu-set", "-cpu-list", "pe-list", "rankfile"},
-             .recorded = {"OMPI_MCA_orte_bound_at_launch"}},
+             .list_words = {"-cpu-set", "-cpu-list", "pe-list", "rankfile"}},
     .launch = {.details = {"PMIX_NAMESPACE"}},
     .programs = {.several = {"OMPI_NUM_APP_CTX", Sign::Test::is_above_one}},
 };

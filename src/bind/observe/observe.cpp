@@ -15,7 +15,6 @@
 #include "probe/kernel.hpp"
 
 namespace tilebind {
-namespace {}  // namespace
 
 Job observe_job(const Environment& environment, RankOverride given, Moment moment, const CpuSet& more_cpus) {
     auto launch = ancestry_of(getpid(), environment);
@@ -47,7 +46,7 @@ Job this_job(const Environment& environment, RankOverride given) {
 Node within_this_job(Node node, const Environment& environment) {
     if (!node.is_this_machine) return node;
     const auto job = observe_job(environment, {0, 1}, Moment::after_start);
-    node.allowed_cpus &= job.cpus;
+    node.keep_to(node.allowed_cpus & job.cpus);
     node.cpu_quota = job.launch->cpu_quota;
     return node;
 }
@@ -72,23 +71,6 @@ Observation observe(const Environment& environment, Job job, SourcedRequest aske
             .program = std::move(program),
             .host = host_name(),
             .online_cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))};
-}
-
-void observe_program(std::vector<std::string> words, Observation& observation) {
-    // Enough for a script's imports, and for the names of the functions that most executables call.
-    constexpr std::size_t head = 1 << 16;
-    const auto is_script = [](const std::string& word) { return word.ends_with(".py") || word.ends_with(".sh"); };
-    const auto script = std::ranges::find_if(words, is_script);
-    std::vector<std::string> paths;
-    if (script != words.end()) paths.push_back(*script);
-    if (!words.empty() && holds(words[0], '/')) paths.push_back(words[0]);
-    if (!words.empty() && !holds(words[0], '/'))
-        for (const auto folder : split_nonempty(observation.environment.get("PATH").value_or(""), ':'))
-            paths.push_back(fmt::format("{}/{}", folder, words[0]));
-    // Reading a pipe would take the program's own input.
-    if (const auto path = std::ranges::find_if(paths, is_regular_file); path != paths.end())
-        observation.program_text = read_start(*path, head);
-    observation.program = std::move(words);
 }
 
 }  // namespace tilebind

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "gather/assign.hpp"
+#include "gather/standing_back.hpp"
 #include "launchers/rank.hpp"
 #include "plugin/own_binding.hpp"
 #include "tilebind/probe.hpp"
@@ -60,11 +61,15 @@ std::string script_named(const std::string& word, const Environment& environment
     return "";
 }
 
+bool starts_ranks(const std::vector<std::string>& command) {
+    const bool is_module = command.size() > 2 && command[1] == "-m" && has_text(command[0], "python");
+    return is_launcher_command(command[is_module ? 2 : 0]);
+}
+
 /// Whether the task is, or will be, placed by something that the plugin cannot see through.
 bool places_itself(const PluginTask& task) {
     constexpr std::size_t most_words = 8;
-    if (is_launcher_command(program_name(task.command)) || variables_bind(task.environment) ||
-        text_binds(joined(task.command, " ")))
+    if (starts_ranks(task.command) || variables_bind(task.environment) || text_binds(joined(task.command, " ")))
         return true;
     for (std::size_t at = 0; at < std::min(task.command.size(), most_words); ++at)
         if (text_binds(script_named(task.command[at], task.environment, at == 0))) return true;
@@ -77,9 +82,9 @@ bool has_gpus_to_divide(const Node& node, const Observation& observation) {
     return observation.job.rank.local_size == 1 ? gpus == 1 : !node.working_leaves().empty();
 }
 
-PluginOutcome bind_task(const PluginTask& task, const Node& node, Observation observation, const Settings& settings) {
-    const auto granted = view(node, observation.environment).devices.size();
-    const auto assignment = assign(node, std::move(observation), {});
+PluginOutcome bind_task(const PluginTask& task, const Node& node, const Assignment& assignment,
+                        const Settings& settings) {
+    const auto granted = view(node, task.environment).devices.size();
     auto notes = assignment.notes;
     append(notes, apply_binding(assignment, resolve(assignment), Reach::all_threads));
     PluginOutcome outcome{assignment};
@@ -103,11 +108,20 @@ PluginOutcome serve_with(const PluginTask& task, const Settings& settings, bool 
         (task.line == LineKind::interactive || !scheduler.grants_gpus(environment, read) || places_itself(task)))
         return {};
     const auto node = load_node(settings.node_source(), environment);
-    auto observation = observe(environment, observe_job(environment, {}, Moment::before_exec), with_sources(settings));
-    observe_program(task.command, observation);
-    observation.is_unasked = !is_asked;
-    if (!is_asked && !has_gpus_to_divide(node, observation)) return {};
-    if (!advises) return bind_task(task, node, std::move(observation), settings);
+    const auto asked = with_sources(settings);
+    const auto observe_task = [&] {
+        auto observation = observe(environment, observe_job(environment, {}, Moment::before_exec), asked);
+        observation.program = task.command;
+        observation.is_unasked = !is_asked;
+        return observation;
+    };
+    if (is_asked) {
+        const auto assign_task = [&] { return assign(node, observe_task(), {}); };
+        return bind_task(task, node, assign_or_stand_back({node, environment, asked}, assign_task), settings);
+    }
+    const auto observation = observe_task();
+    if (!has_gpus_to_divide(node, observation)) return {};
+    if (!advises) return bind_task(task, node, assign(node, observation, {}), settings);
     const auto advice = settings.quiet() ? std::nullopt : task.advise(node, observation, scheduler);
     return advice ? PluginOutcome{{}, {*advice}} : PluginOutcome{};
 }
@@ -127,6 +141,7 @@ PluginOutcome serve_task(const PluginTask& task) {
         const auto site = site_options(task);
         if (mode == PluginMode::off) return {};
         const Settings settings(task.environment, typed_options(task.typed.value_or("on")), site);
+        if (settings.request().off) return {};
         try {
             return serve_with(task, settings, is_asked);
         } catch (const Error& error) {

@@ -7,7 +7,10 @@
 
 namespace tilebind {
 
-/// Lists of words are divided by spaces, and a word that ends in * stands for all that start so.
+/// A word that ends in * stands for all that start so.
+using Patterns = std::vector<std::string_view>;
+
+/// A program that its command line shows. It may keep its GPUs, its CPUs or its own thread count, and gains nothing.
 struct KnownProgram {
     enum class Meaning {
         threads,     ///< A count of threads or of workers.
@@ -18,8 +21,8 @@ struct KnownProgram {
     };
     struct Argument {
         Meaning meaning;
-        std::string_view flags;
-        std::string_view keywords = {};  ///< If set, the value follows one of these, before the next flag.
+        Patterns flags;
+        Patterns keywords = {};  ///< If set, the value follows one of these, before the next flag.
         GpuChoice choice = GpuChoice::by_rank;
     };
     /// A rule that it follows on one machine alone.
@@ -30,19 +33,17 @@ struct KnownProgram {
     };
 
     std::string_view name;
-    std::string_view commands = {};       ///< File names or Python modules.
-    std::string_view subcommands = {};    ///< If set, one of these must follow the command, unless that is a module.
-    std::string_view own_arguments = {};  ///< These show it under any name.
-    std::string_view imports = {};        ///< Modules that show it in a Python script.
+    Patterns commands = {};       ///< File names or Python modules.
+    Patterns subcommands = {};    ///< If set, one of these must follow the command, unless that is a module.
+    Patterns own_arguments = {};  ///< These show it under any name.
     std::optional<GpuChoice> choice = {};
     std::vector<Argument> arguments = {};
     std::vector<SiteRule> site_rules = {};
-    std::string_view always_counts_threads = {};  ///< Those of `commands` that do so without any argument.
+    Patterns always_counts_threads = {};  ///< Those of `commands` that do so without any argument.
     /// With one of these it pins its own threads, unless "off" or "auto" follows.
-    std::string_view pinning_flags = {};
-    bool counts_threads = false;
-    bool starts_workers = false;
-    bool needs_all_gpus = false;
+    Patterns pinning_flags = {};
+    /// Without OMP_NUM_THREADS it sizes its threads by the machine's CPUs, so they would crowd a share.
+    bool counts_machine = false;
 };
 
 const std::vector<KnownProgram>& known_programs();

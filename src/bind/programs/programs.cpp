@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "launchers/launchers.hpp"
 #include "programs/known.hpp"
 #include "tilebind/limits.hpp"
 
@@ -13,8 +14,8 @@ namespace {
 using Words = std::span<const std::string_view>;
 using Argument = KnownProgram::Argument;
 
-bool fits(std::string_view word, std::string_view patterns) {
-    return std::ranges::any_of(split_nonempty(patterns, ' '), [&](std::string_view pattern) {
+bool fits(std::string_view word, const Patterns& patterns) {
+    return std::ranges::any_of(patterns, [&](std::string_view pattern) {
         return pattern.ends_with('*') ? word.starts_with(pattern.substr(0, pattern.size() - 1)) : word == pattern;
     });
 }
@@ -34,7 +35,7 @@ std::vector<std::string_view> single_words(std::span<const std::string> words) {
 }
 
 /// The words from the program's name on. Empty if the line does not start it.
-Words line_of(const KnownProgram& program, Words words, std::string_view text) {
+Words line_of(const KnownProgram& program, Words words) {
     for (std::size_t at = 0; at < words.size(); ++at) {
         const auto name = file_name(words[at]);
         const auto is_subcommand = [&](std::string_view word) { return fits(word, program.subcommands); };
@@ -43,12 +44,6 @@ Words line_of(const KnownProgram& program, Words words, std::string_view text) {
             return words.subspan(at);
         if (at > 0 && fits(words[at], program.own_arguments)) return words;
     }
-    if (program.imports.empty() || text.empty()) return {};
-    const auto lines = fmt::format("\n{}", text);
-    for (const auto module : split_nonempty(program.imports, ' '))
-        for (const char* statement : {"import", "from"})
-            for (const char end : {' ', '.', ',', '\n'})
-                if (has_text(lines, fmt::format("\n{} {}{}", statement, module, end))) return words;
     return {};
 }
 
@@ -100,46 +95,48 @@ void read_argument(const Argument& argument, Words line, ProgramTraits& traits) 
 
 bool has_pinning_flag(const KnownProgram& program, Words line) {
     for (std::size_t at = 0; at < line.size(); ++at)
-        if (fits(line[at], program.pinning_flags) && (at + 1 == line.size() || !fits(line[at + 1], "off auto")))
+        if (fits(line[at], program.pinning_flags) &&
+            (at + 1 == line.size() || !is_among(line[at + 1], {"off", "auto"})))
             return true;
     return false;
 }
 
 }  // namespace
 
-bool calls_pinning_function(std::string_view python) {
-    return std::ranges::any_of(split(python, '\n'), [](std::string_view line) {
-        line = line.substr(0, line.find('#'));
-        // Without an argument, psutil's function only reads.
-        return has_text(line, "sched_setaffinity(") || has_text(line, "tilebind.bind(") ||
-               (has_text(line, ".cpu_affinity(") && !has_text(line, ".cpu_affinity()"));
-    });
-}
-
-ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment, std::string_view text) {
+ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment) {
     const auto single = single_words(words);
-    const auto mentions = [&](std::string_view what) { return text.find(what) != std::string_view::npos; };
-    const bool is_script = !holds(text, '\0');
     ProgramTraits traits;
-    traits.is_python = (is_script && mentions("python")) || std::ranges::any_of(single, [](std::string_view word) {
-                           return fits(file_name(word), "python* pypy* ipython*") || word.ends_with(".py");
-                       });
-    traits.asks_for_locality = mentions("Comm_split_type") || mentions("comm_split_type") || mentions(".Split_type");
+    for (const auto word : single) {
+        const bool is_torchrun = is_among(file_name(word), torchrun_launcher.processes.commands);
+        traits.starts_ranks = traits.starts_ranks || is_launcher_command(word);
+        traits.starts_torchrun = traits.starts_torchrun || is_torchrun;
+        traits.mentions_tilebind = traits.mentions_tilebind || file_name(word).starts_with("tilebind");
+        traits.mentions_local_rank = traits.mentions_local_rank || has_text(word, "LOCAL_RANK") ||
+                                     is_among(word, {"--local_rank", "--local-rank"});
+    }
     for (const auto& program : known_programs()) {
-        const auto line = line_of(program, single, is_script ? text : "");
+        const auto line = line_of(program, single);
         if (line.empty()) continue;
         traits.name = program.name;
         if (program.choice) traits.rule = {*program.choice};
         for (const auto& site : program.site_rules)
             if (lower(environment.get(site.variable).value_or("")) == site.value) traits.rule = site.rule;
-        traits.counts_threads = program.counts_threads || fits(file_name(line[0]), program.always_counts_threads);
+        traits.counts_threads = fits(file_name(line[0]), program.always_counts_threads);
+        traits.counts_machine = program.counts_machine;
         traits.pins_itself = has_pinning_flag(program, line);
-        traits.starts_workers = program.starts_workers;
-        traits.needs_all_gpus = program.needs_all_gpus;
         for (const auto& argument : program.arguments) read_argument(argument, line, traits);
         break;
     }
     return traits;
+}
+
+bool is_set_up_for_oneccl(const Environment& environment, bool workers_are_planned) {
+    const Names settings{"CCL_WORKER_", "CCL_PROCESS_", "CCL_ATL_",  "CCL_ZE_", "CCL_KVS_",  "CCL_LOCAL_", "CCL_TOPO_",
+                         "CCL_ALL",     "CCL_REDUCE",   "CCL_BCAST", "CCL_OP_", "CCL_SYCL_", "CCL_ENABLE_"};
+    for (const auto& [name, value] : environment.all())
+        for (const auto setting : settings)
+            if (name.starts_with(setting) && !(workers_are_planned && setting == "CCL_WORKER_")) return true;
+    return false;
 }
 
 }  // namespace tilebind

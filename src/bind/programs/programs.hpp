@@ -11,20 +11,21 @@ namespace tilebind {
 struct ProgramTraits {
     std::string_view name = {};  ///< Empty for a program that is not known.
     std::optional<GpuRule> rule = {};
-    int gpus_needed = 0;             ///< It fails if it sees fewer.
-    std::string gpu_words = {};      ///< The arguments that say so, such as "g 4".
-    bool counts_threads = false;     ///< It sets its own thread counts, and OMP_NUM_THREADS would defeat that.
-    bool starts_workers = false;     ///< It is a launcher of its own.
-    bool needs_all_gpus = false;     ///< Each rank expects to see the GPUs of all, although no argument proves it.
-    bool pins_itself = false;        ///< It may choose other CPUs than those that it starts on.
-    bool is_python = false;          ///< It is, or may start, a Python program.
-    bool asks_for_locality = false;  ///< It may ask MPI which ranks are on its socket.
+    int gpus_needed = 0;          ///< It fails if it sees fewer.
+    std::string gpu_words = {};   ///< The arguments that say so, such as "g 4".
+    bool counts_threads = false;  ///< It sets its own thread counts, and OMP_NUM_THREADS would defeat that.
+    bool pins_itself = false;     ///< It may choose other CPUs than those that it starts on.
+    bool counts_machine = false;  ///< As in `KnownProgram`.
+    bool starts_ranks = false;    ///< The line holds a launcher.
+    bool starts_torchrun = false;
+    bool mentions_tilebind = false;
+    bool mentions_local_rank = false;
 };
 
-/// `words` may start with wrappers, such as a profiler. `text` is the start of the script or executable, if it was
-/// read.
-ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment, std::string_view text = {});
-/// Whether a Python program sets the affinity of a process.
-bool calls_pinning_function(std::string_view python);
+/// `words` may start with wrappers, such as a profiler. No file is read.
+ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment);
+/// Logging and installation variables are exported for everyone, so only settings of the library at work count. A plan
+/// that places its workers has said already what its masks hide.
+bool is_set_up_for_oneccl(const Environment& environment, bool workers_are_planned);
 
 }  // namespace tilebind

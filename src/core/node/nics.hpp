@@ -4,9 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "tilebind/environment.hpp"
 #include "tilebind/node.hpp"
 
 namespace tilebind {
+
+/// Whether Cray MPICH is told to choose each rank's NIC by its NUMA node.
+inline bool has_numa_nic_policy(const Environment& environment) {
+    return environment.get("MPICH_OFI_NIC_POLICY") == "NUMA";
+}
 
 /// What a NIC shares with a device or with some CPUs, nearest first.
 enum class Nearness { pcie_switch, host_bridge, numa_node, socket, machine };

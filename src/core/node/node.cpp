@@ -64,6 +64,11 @@ Bitmap Node::sockets(const CpuSet& cpus) const {
     return result;
 }
 
+void Node::keep_to(const CpuSet& job_cpus) {
+    if (site_cpus.empty()) site_cpus = allowed_cpus;
+    allowed_cpus = job_cpus;
+}
+
 int Node::distance(const CpuSet& from, const CpuSet& to) const {
     if (from.intersects(to)) return 0;
     int nearest = furthest_in_socket;

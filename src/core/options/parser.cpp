@@ -61,7 +61,7 @@ void add_options(CLI::App& app, std::vector<Option>& options, Arguments& argumen
             option.argument.empty()
                 ? app.add_flag_function(flags, turn, help)->trigger_on_parse()
                 : app.add_option_function<std::string>(flags, set, help)->type_name(std::string(option.argument));
-        added->group(headings[heading_of(option)]);
+        added->group(option.is_hidden ? "" : headings[heading_of(option)]);
         if (option.has_default)
             negations.push_back(fmt::format("--no-{}{{{}}}", option.name, &option - options.data() + 1));
     }

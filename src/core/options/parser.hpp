@@ -20,6 +20,7 @@ struct Option {
     char letter = 0;
     std::string_view aliases = {};  ///< Other long names: "--a,--b".
     bool has_default = false;       ///< A site or TILEBIND_OPTIONS can set it, and --no-NAME takes that back.
+    bool is_hidden = false;         ///< It is for tilebind's own fronts, and in no help.
 };
 
 /// The parser, the help, the man page and the completion all come from these.

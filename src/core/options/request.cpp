@@ -131,6 +131,10 @@ void require_no_contradiction(const Request& request) {
         refuse("with --keep-cpus no core is known to be spare for --ccl-workers; name some with --ccl-cpus");
     if (request.keep_cpus && (request.threads != Threads::none || request.cpu_only_cores))
         refuse("--keep-cpus binds no CPU, so it cannot go with --threads or --cpu-only-cores; drop one");
+    if (request.share_cores && (request.keep_cpus || request.cores_per_rank || request.threads != Threads::none))
+        refuse(
+            "--share-cores lets ranks run on each other's cores, so it cannot go with --keep-cpus, --cores-per-rank or "
+            "--threads; drop one");
     if (request.fill && (request.cores_per_rank || request.gpus_per_rank))
         refuse("--fill hands out every core and GPU, so it cannot go with {}; drop one",
                request.cores_per_rank ? "--cores-per-rank" : "--gpus-per-rank");
@@ -183,6 +187,9 @@ const std::vector<RequestOption>& request_options() {
          value_text<&Request::fill>, devices | cores | widens},
         {"smt", "", "Use every hardware thread of a core", set_switch<&Request::smt>, value_text<&Request::smt>,
          threads | widens},
+        {"share-cores", "",
+         "Let ranks whose GPUs have the same local cores all run on those (default: only under torchrun)",
+         set_switch<&Request::share_cores>, value_text<&Request::share_cores>, cores | widens},
         {"keep-cpus", "", "Leave the launcher's CPU binding as it is", set_switch<&Request::keep_cpus>,
          value_text<&Request::keep_cpus>, cores},
         {"threads", "close|spread|none", "Pin OpenMP's threads inside the share (default: none)",
@@ -206,7 +213,8 @@ const std::vector<RequestOption>& request_options() {
          "Which GPUs a rank sees (default: its own). A program that selects device LOCAL_RANK needs by-rank", set_see,
          [](const Request& r) { return r.see_chosen ? text_of(r.see) : value_text<&Request::see>(r); },
          affects::view | widens},
-        {"masks", "auto|numbers", "Name devices by UUID where that is known (default), or always by number",
+        {"masks", "auto|numbers|uuids",
+         "Name devices by number unless one is in doubt (default), always by number, or by UUID wherever that is known",
          set_choice<&Request::masks>, value_text<&Request::masks>, affects::view},
         {"cpu-only", "LIST", "The local ranks that get no GPU", set_cpu_only, value_text<&Request::cpu_only>,
          devices | cores},
@@ -234,9 +242,15 @@ const std::vector<RequestOption>& request_options() {
          set_choice<&Request::grant>},
         {"wait", "SECONDS", "How long ranks that compare their grants wait for the next one (default: 3)", set_wait},
         {"strict", "", "Fail rather than assume what the other ranks were given", set_switch<&Request::strict>},
+        {"off", "", "Change nothing, to see what a job does without tilebind", set_switch<&Request::off>},
         {"verbose", "", "Print each rank's share on standard error as it starts", set_switch<&Request::verbose>},
     };
     return options;
+}
+
+bool asks_for_a_change(const RequestOption& option, const Request& request) {
+    if (option.get == nullptr || option.name.starts_with("keep-")) return false;
+    return !is_among(option.get(request), {"", "keep", "none"});
 }
 
 std::vector<std::string> option_words(const Request& request) {
@@ -274,7 +288,7 @@ Request without_options(const Request& request, const std::function<bool(const R
             option.set(rest, option.name, value);
     const auto other_fields = [](auto& one) {
         return std::tie(one.ranks, one.hierarchy, one.portable, one.gpus_optional, one.grant, one.wait, one.strict,
-                        one.verbose);
+                        one.verbose, one.off, one.one_of_many);
     };
     other_fields(rest) = other_fields(request);
     return rest;

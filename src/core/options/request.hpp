@@ -15,6 +15,8 @@ Request request_of(const std::vector<std::string>& words);
 const RequestOption* request_option(std::string_view name);
 /// Whether an option that has all these bits of `affects` is not at its default.
 bool has_option(const Request& request, unsigned effects);
+/// Whether the option, as the request has it, is one that doing nothing would not meet.
+bool asks_for_a_change(const RequestOption& option, const Request& request);
 /// With some of the options that change a share back at their defaults.
 Request without_options(const Request& request, const std::function<bool(const RequestOption&)>& is_dropped);
 

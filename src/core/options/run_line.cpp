@@ -11,7 +11,8 @@ CommandSyntax run_syntax() {
             with_request({{"rank", "R", "This rank's number on the node (default: from the launcher)"},
                           {"ranks", "N", "The number of ranks on this node (default: from the launcher)", 'n'},
                           {"dry-run", "", "Print this rank's share and launch nothing"},
-                          {"quiet", "", "Print no notes", 'q', "", true}}),
+                          {"quiet", "", "Print no notes", 'q', "", true},
+                          {.name = torch_script_switch, .argument = "", .help = "", .is_hidden = true}}),
             "mpiexec -n 4 tilebind run --fill --verbose -- ./app",
             "",
             "\n\nPut `tilebind run --` before your program, and leave the rest of the line as it is:\n"

@@ -43,11 +43,11 @@ Plan plan_alone(const Node& node, const Environment& environment, const View& in
         slot.cpus = pin.intersects(usable) && (keeps || request.cpus || !request.reserve.empty()) ? pin & usable : pin;
         slot.kept = slot.cpus == pin;
         // CPUs that span the node are surely not this rank's alone.
-        const int sharing = !own_cpus && pin.contains(node.allowed_cpus) && 2 * pin.size() > node.cpus().size()
-                                ? std::max(1, request.ranks)
-                                : 1;
+        slot.sharing = !own_cpus && pin.contains(node.allowed_cpus) && 2 * pin.size() > node.cpus().size()
+                           ? std::max(1, request.ranks)
+                           : 1;
         const int most = request.smt ? slot.cpus.size() : core_count(node, slot.cpus);
-        slot.threads = std::min(most, request.cores_per_rank.value_or(std::max(1, most / sharing)));
+        slot.threads = std::min(most, request.cores_per_rank.value_or(std::max(1, most / slot.sharing)));
     }
     return plan_of(node, environment, inherited, asked, std::move(layout), {index, rank});
 }

@@ -89,6 +89,13 @@ std::optional<CoreShares> CoreDivider::exactly(int each) const {
     return divide(each, true);
 }
 
+std::optional<CoreShares> CoreDivider::extended(CoreShares shares, int each) const {
+    std::vector<bool> taken(node_.cores.size());
+    for (const auto& own : shares.cores)
+        for (const int core : own) taken[core] = true;
+    return top_up(each, taken, shares) ? std::optional(std::move(shares)) : std::nullopt;
+}
+
 std::optional<CoreShares> CoreDivider::divide(int each, bool may_top_up) const {
     CoreShares shares{std::vector<std::vector<int>>(ranks_), false, far_};
     std::vector<bool> taken(node_.cores.size());

@@ -31,6 +31,8 @@ class CoreDivider {
     [[nodiscard]] CoreShares as_many_as_fit() const;
     /// Goes beyond the local cores if it must. Empty if all are not enough.
     [[nodiscard]] std::optional<CoreShares> exactly(int each) const;
+    /// Adds the nearest free cores to shares that have been divided, until each has so many. Empty if too few are free.
+    [[nodiscard]] std::optional<CoreShares> extended(CoreShares shares, int each) const;
 
   private:
     struct Pool {

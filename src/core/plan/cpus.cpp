@@ -4,8 +4,10 @@
 
 #include "base/text.hpp"
 #include "node/locality.hpp"
+#include "node/nics.hpp"
 #include "plan/fill.hpp"
 #include "plan/home_cores.hpp"
+#include "plan/wider_cores.hpp"
 
 namespace tilebind {
 namespace {
@@ -123,6 +125,31 @@ int thread_of(const Core& core, const CpuSet& usable, int nth = 0) {
         if (cpu >= 0 && usable.contains(cpu) && nth-- == 0) return cpu;
 }
 
+/// How far a job's ranks go beyond the cores that are local to their devices.
+enum class CoreReach { local, sockets, all };
+
+struct CoreUse {
+    CoreReach reach = CoreReach::local;
+    bool every_thread = false;  ///< Of each core.
+};
+
+bool uses_every_gpu(const Node& node, const Layout& layout) {
+    auto used =
+        concatenated(layout.slots, [&](const RankSlot& slot) { return layout.device_sets[slot.device_set].leaves; });
+    sort_unique(used);
+    return std::ranges::includes(used, driven_leaves(node));
+}
+
+CoreUse core_use(const Node& node, const Layout& layout, const Request& request) {
+    // These say by themselves which cores a rank gets.
+    if (request.cores_per_rank || request.one_of_many) return {CoreReach::local, request.smt};
+    const bool has_node = request.parts == 1 && uses_every_gpu(node, layout);
+    if (has_node && layout.has_only_rank) return {CoreReach::all, true};
+    if (was_given_cpus(node)) return {CoreReach::all, request.smt || request.parts == 1};
+    if (request.cpus || layout.is_at_home) return {CoreReach::all, request.smt};
+    return {has_node ? CoreReach::sockets : CoreReach::local, request.smt};
+}
+
 /// The cores of one pool's slots.
 class PoolDivision {
   public:
@@ -130,6 +157,7 @@ class PoolDivision {
         : node_(node),
           request_(request),
           usable_(pool.cpus),
+          use_(core_use(node, layout, request)),
           workers_(request.ccl_cpus ? 0 : request.ccl_workers),
           slots_(pool.slots) {
         const auto small = std::stable_partition(
@@ -150,6 +178,7 @@ class PoolDivision {
             claims = from_home(node, layout, slots_, usable_, claims, *request.cores_per_rank + workers_);
         if (!claims.empty()) divide(claims, all_fit && spare > 0 ? std::optional(most_each) : std::nullopt);
         const auto set_aside = all_fit ? take_last_free(spare) : std::vector<int>{};
+        if (!claims.empty() && !request.fill) widen(claims, usable_ - cpus_of_cores(node, set_aside), layout);
         if (request.fill && !claims.empty() && !shares_.shared)
             add_idle_cores(node, usable_ - cpus_of_cores(node, set_aside), claims, workers_ + 1, shares_.cores);
         for (auto next = set_aside.begin(); next != set_aside.end(); next += small_cores)
@@ -169,7 +198,7 @@ class PoolDivision {
                 const auto& core = node_.cores[cores[i]];
                 if (i >= count_of(cores) - workers_)
                     slot.ccl_cpus.insert(thread_of(core, usable_));
-                else if (request_.smt && !shares_.shared)
+                else if (use_.every_thread && !shares_.shared)
                     slot.cpus |= core.cpus & usable_;
                 else
                     slot.cpus.insert(thread_of(core, usable_, users[cores[i]]++));
@@ -192,6 +221,17 @@ class PoolDivision {
         cores_each_ = shares_.shared ? 0 : count_of(shares_.cores[0]);
     }
 
+    void widen(const std::vector<CoreClaim>& claims, const CpuSet& usable, const Layout& layout) {
+        if (use_.reach == CoreReach::local) return;
+        auto wider = use_.reach == CoreReach::all ? over_all_cores(node_, usable, claims, shares_)
+                                                  : over_sockets(node_, usable, claims, shares_);
+        const auto spans_numa = [&](const auto& cores) {
+            return defeats_numa_policy(node_, cpus_of_cores(node_, cores));
+        };
+        if (layout.within_numa && !layout.has_only_rank && std::ranges::any_of(wider.cores, spans_numa)) return;
+        shares_ = std::move(wider);
+    }
+
     [[nodiscard]] std::vector<int> take_last_free(int count) const {
         std::vector<int> free;
         for (int core = count_of(node_.cores) - 1; count_of(free) < count; --core) {
@@ -205,6 +245,7 @@ class PoolDivision {
     const Node& node_;
     const Request& request_;
     const CpuSet& usable_;
+    CoreUse use_;
     int workers_;
     std::vector<int> slots_;  // The CPU-only ones last.
     CoreShares shares_;
@@ -214,6 +255,7 @@ class PoolDivision {
 void note_cores(const CoreShares& shares, Notes& notes) {
     if (shares.shared) add_once(notes, "there are more ranks than cores, so some ranks share a core");
     if (shares.far) add_once(notes, far_cores_note);
+    if (shares.cores.size() == 1) return;
     if (shares.of_two_kinds)
         add_once(notes,
                  "this job has performance and efficiency cores, and every rank gets as many of each kind; --cpus "
@@ -257,7 +299,6 @@ Layout with_cpus(const Node& node, Layout layout) {
             division.hand_out(layout.slots);
             note_cores(division.shares(), layout.notes);
             layout.fewest_cores = std::min(layout.fewest_cores, division.cores_each().value_or(layout.fewest_cores));
-            layout.far = layout.far || division.shares().far;
         }
         if (request.ccl_cpus) give_listed_workers(node, request, pool, worker_cores, layout);
     }

@@ -4,10 +4,13 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "node/device_names.hpp"
 #include "node/switches.hpp"
 #include "node/vendors.hpp"
+#include "plan/strength.hpp"
 #include "tilebind/names.hpp"
 #include "view/runtimes.hpp"
+#include "view/vendors.hpp"
 
 namespace tilebind {
 namespace {
@@ -40,6 +43,42 @@ std::vector<DeviceId> listed_leaves(const Node& node, const View& inherited, std
     return leaves;
 }
 
+/// What an outer binding assigned is a grant too, though `--see job` shows more. A mask may have cut into it since.
+std::vector<DeviceId> assigned_leaves(const Node& node, const View& inherited, std::string_view assigned) {
+    const auto granted = granted_leaves(inherited);
+    const auto devices = parse_device_names(node, assigned).value_or(std::vector<DeviceId>{});
+    const auto leaves = concatenated(devices, [&](DeviceId device) { return node.leaves(device.without_slice()); });
+    std::vector<DeviceId> left;
+    for (const auto leaf : leaves)
+        if (holds(granted, leaf)) add_once(left, leaf);
+    // This words the refusal.
+    return left.empty() ? listed_leaves(node, inherited, assigned, variable::assigned_devices) : left;
+}
+
+/// A mask for one vendor alone shows which kind of GPU the program is made for.
+std::vector<DeviceId> of_masked_vendor(const Node& node, const Environment& environment, std::vector<DeviceId> leaves) {
+    std::vector<Vendor> masked;
+    for (const auto leaf : leaves) {
+        const auto vendor = node.card(leaf).vendor;
+        const bool has_second_mask = vendor == Vendor::amd && environment.has(variable::hip_mask);
+        if (!environment.get(runtime_of(vendor).mask).value_or("").empty() || has_second_mask) add_once(masked, vendor);
+    }
+    if (masked.size() == 1) std::erase_if(leaves, [&](DeviceId leaf) { return node.card(leaf).vendor != masked[0]; });
+    return leaves;
+}
+
+/// The usable CPUs beside devices that have far fewer of theirs than others, such as 2 of one socket's 56 beside all
+/// of the other's.
+CpuSet scarce_cpus(const std::vector<DeviceSet>& device_sets, const CpuSet& usable) {
+    const auto usable_part = [&](const DeviceSet& one) { return 1.0 * (one.local & usable).size() / one.local.size(); };
+    const auto parts = transformed(device_sets, usable_part);
+    const double best = std::ranges::max(parts);
+    CpuSet scarce;
+    for (std::size_t index = 0; index < parts.size(); ++index)
+        if (2 * parts[index] < best) scarce |= device_sets[index].local;
+    return scarce;
+}
+
 /// Grows groups from the first free device set, each time by the one that is closest to the group so far.
 class Grouper {
   public:
@@ -53,32 +92,43 @@ class Grouper {
         for (const auto& unit : units) sockets_.push_back(node.sockets(unit.local));
     }
 
-    /// With `one_socket`, leaves out what cannot be grouped within a socket.
+    /// With `one_socket`, leaves out what cannot be grouped with equal cards of one socket.
     void form(int size, bool one_socket, std::vector<DeviceSet>& groups) {
-        for (int seed = 0; seed < count_of(units_); ++seed) {
+        auto seeds = indices_below(units_.size());
+        std::ranges::stable_sort(seeds, {}, [&](int unit) { return weakness_of(unit); });
+        for (const int seed : seeds) {
             if (taken_[seed]) continue;
             const auto free = indices_where(units_.size(), [&](int other) {
                 return !taken_[other] && vendor(other) == vendor(seed) &&
-                       (!one_socket || sockets_[other] == sockets_[seed]);
+                       (!one_socket || (sockets_[other] == sockets_[seed] && weakness_of(other) == weakness_of(seed)));
             });
             if (count_of(free) >= size) groups.push_back(grow(seed, free, size));
         }
     }
 
   private:
-    using Closeness = std::tuple<int, std::uint64_t, int>;  // Same card, link bandwidth, negated distance.
+    /// The greater is the closer.
+    struct Closeness {
+        int same_card = 0;
+        int same_strength = 0;
+        std::uint64_t bandwidth = 0;
+        int nearness = 0;  ///< The negated distance.
+        auto operator<=>(const Closeness&) const = default;
+    };
 
+    [[nodiscard]] int weakness_of(int index) const { return weakness_[units_[index].leaves.front().card]; }
     [[nodiscard]] Vendor vendor(int index) const { return node_.card(units_[index].leaves.front()).vendor; }
 
     void add_closeness(Closeness& sum, const DeviceSet& a, const DeviceSet& b) {
         const auto from = a.leaves.front();
         const auto to = b.leaves.front();
-        std::get<0>(sum) += from.card == to.card ? 1 : 0;
+        sum.same_card += from.card == to.card ? 1 : 0;
+        sum.same_strength += weakness_[from.card] == weakness_[to.card] ? 1 : 0;
         if (const auto link = bandwidth_.find(std::minmax(from, to)); link != bandwidth_.end())
-            std::get<1>(sum) += link->second;
+            sum.bandwidth += link->second;
         const auto [known, fresh] = distance_.try_emplace(std::minmax(from.card, to.card));
         if (fresh) known->second = node_.distance(a.local, b.local);
-        std::get<2>(sum) -= known->second;
+        sum.nearness -= known->second;
     }
 
     DeviceSet grow(int seed, const std::vector<int>& free, int size) {
@@ -100,6 +150,7 @@ class Grouper {
     const Node& node_;
     const std::vector<DeviceSet>& units_;
     std::vector<bool> taken_;
+    std::vector<int> weakness_ = weakness_of_cards(node_);
     std::vector<Bitmap> sockets_;
     std::map<std::pair<DeviceId, DeviceId>, std::uint64_t> bandwidth_;
     std::map<std::pair<int, int>, int> distance_;
@@ -155,16 +206,19 @@ std::vector<int> spreading_order(const Node& node, const std::vector<DeviceSet>&
     // Every tile gives one slice before any gives a second.
     interleave(order, [&](int i) { return device_sets[i].leaves.front(); });
     std::stable_partition(order.begin(), order.end(), [&](int i) { return sockets[i].size() == 1; });
+    const auto plentiful = usable - scarce_cpus(device_sets, usable);
     std::stable_partition(order.begin(), order.end(), [&](int i) { return device_sets[i].local.intersects(usable); });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](int i) { return device_sets[i].local.intersects(plentiful); });
+    const auto weakness = weakness_of_cards(node);
+    std::ranges::stable_sort(order, {}, [&](int i) { return weakness[device_sets[i].leaves.front().card]; });
     return order;
 }
 
 std::vector<DeviceId> requested_leaves(const Node& node, const Environment& environment, const View& inherited,
                                        const Request& request) {
-    // What an outer tilebind assigned is a grant too, though --see job or all shows more.
     const auto assigned = environment.get(variable::assigned_devices).value_or("");
-    auto leaves = assigned.empty() ? granted_leaves(inherited)
-                                   : listed_leaves(node, inherited, assigned, variable::assigned_devices);
+    auto leaves = assigned.empty() ? granted_leaves(inherited) : assigned_leaves(node, inherited, assigned);
     if (request.gpus) {
         auto listed = listed_leaves(node, inherited, *request.gpus, "--gpus");
         for (const auto leaf : listed)
@@ -173,7 +227,7 @@ std::vector<DeviceId> requested_leaves(const Node& node, const Environment& envi
                        variable::assigned_devices, shown(assigned));
         return listed;
     }
-    return node.without_integrated(std::move(leaves));
+    return of_masked_vendor(node, environment, node.without_integrated(std::move(leaves)));
 }
 
 std::vector<DeviceSet> device_units(const Node& node, const std::vector<DeviceId>& leaves, Per per) {
@@ -190,6 +244,12 @@ std::vector<DeviceSet> device_units(const Node& node, const std::vector<DeviceId
         if (facts_of(node.card(leaf).vendor).joins_parts) card.devices = {leaf.whole_card()};
     }
     return device_sets;
+}
+
+DeviceSet whole_devices(const Node& node, const View& inherited, const Request& request,
+                        const std::vector<DeviceId>& leaves) {
+    const bool by_card = inherited.hierarchy == Hierarchy::composite;
+    return merged(device_units(node, leaves, request.per.value_or(by_card ? Per::card : Per::tile)));
 }
 
 std::vector<DeviceSet> slice_units(const Node& node, const std::vector<DeviceSet>& tiles, int slices) {

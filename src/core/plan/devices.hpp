@@ -22,6 +22,9 @@ std::vector<DeviceId> requested_leaves(const Node& node, const Environment& envi
                                        const Request& request);
 /// One device set for each tile or each card.
 std::vector<DeviceSet> device_units(const Node& node, const std::vector<DeviceId>& leaves, Per per);
+/// All these leaves, for one rank. A card that it sees as one device stays one.
+DeviceSet whole_devices(const Node& node, const View& inherited, const Request& request,
+                        const std::vector<DeviceId>& leaves);
 std::vector<DeviceSet> slice_units(const Node& node, const std::vector<DeviceSet>& tiles, int slices);
 /// Sets of `size` each: one card's first, then linked, then near ones. What is left over goes unused.
 std::vector<DeviceSet> grouped_units(const Node& node, const std::vector<DeviceSet>& units, int size);

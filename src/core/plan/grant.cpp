@@ -5,6 +5,9 @@
 
 #include "base/text.hpp"
 #include "node/max_series.hpp"
+#include "node/nics.hpp"
+#include "node/vendors.hpp"
+#include "plan/only_rank.hpp"
 #include "plan/parts.hpp"
 #include "plan/remarks.hpp"
 #include "plan/slots.hpp"
@@ -76,13 +79,27 @@ bool has_partial_links(const Node& node, const std::vector<DeviceId>& leaves) {
     return !linked.empty() && 2 * linked.size() < cards.size() * (cards.size() - 1);
 }
 
+/// Under COMPOSITE a program would have had a whole card, so it gets one while there are enough.
+Per device_kind(const Node& node, const View& inherited, const Request& request, const std::vector<DeviceId>& leaves,
+                int ranks) {
+    if (request.per) return *request.per;
+    if (inherited.hierarchy != Hierarchy::composite || request.gpus_per_rank || request.one_of_many) return Per::tile;
+    std::set<int> cards;
+    for (const auto leaf : leaves) {
+        if (!facts_of(node.card(leaf).vendor).joins_parts) return Per::tile;
+        cards.insert(leaf.card);
+    }
+    return ranks > 0 && ranks * request.parts <= count_of(cards) ? Per::card : Per::tile;
+}
+
 /// Gives a group the devices that the request makes of `leaves`, and keeps it to the job's part of the node.
 Group with_units(const Node& node, const View& inherited, const Request& request, Group group,
                  const std::vector<DeviceId>& leaves, int ranks, Notes& notes) {
     CpuSet local;
     if (!inherited.unresolved.empty())
         for (const auto leaf : visible_leaves(inherited)) local |= node.card(leaf).cpus;
-    group.units = device_units(node, leaves, request.per.value_or(Per::tile));
+    group.per = device_kind(node, inherited, request, leaves, ranks);
+    group.units = device_units(node, leaves, group.per);
     if (leaves.empty()) group.units.emplace_back().local = local.empty() ? group.cpus : local;
     if (request.per == Per::slice && group.has_gpus()) {
         group.slices = slices_for(inherited, request, ranks, count_of(group.units));
@@ -129,13 +146,6 @@ void add_group(Group group, const Request& request, Layout& layout) {
     if (!others.ranks.empty()) layout.groups.push_back(std::move(others));
 }
 
-/// A card that the rank sees as one device stays one.
-DeviceSet whole_devices(const Node& node, const View& inherited, const Request& request,
-                        const std::vector<DeviceId>& leaves) {
-    const bool by_card = inherited.hierarchy == Hierarchy::composite;
-    return merged(device_units(node, leaves, request.per.value_or(by_card ? Per::card : Per::tile)));
-}
-
 /// The group's leaves that are in one rank's grant alone.
 std::vector<DeviceId> exclusive_leaves(const Group& group, const std::map<DeviceId, int>& holders) {
     return filtered(concatenated(group.units, &DeviceSet::leaves),
@@ -172,6 +182,7 @@ std::vector<DeviceId> leaves_in_play(const Node& node, const Environment& enviro
 
 Layout common_grant(const Node& node, const Environment& environment, const View& inherited, const Request& request) {
     Layout layout;
+    layout.within_numa = has_numa_nic_policy(environment);
     auto group = cpus_in_play(node, environment, request, layout.notes);
     const auto leaves = leaves_in_play(node, environment, inherited, request, layout.notes);
     const bool counted_by_devices = request.ranks == rank_per_device;
@@ -185,12 +196,13 @@ Layout common_grant(const Node& node, const Environment& environment, const View
 
     require_listed_ranks(request, count_of(group.ranks));
     add_group(std::move(group), request, layout);
-    return layout;
+    return with_only_ranks_devices(node, inherited, std::move(layout));
 }
 
 Layout separate_grants(const Node& node, const Environment& environment, const View& inherited,
                        const std::vector<Grant>& grants, const Requests& requests) {
     Layout layout;
+    layout.within_numa = has_numa_nic_policy(environment);
     std::map<DeviceId, int> holders;
     std::vector<std::vector<int>> alike;
     for (int rank = 0; rank < count_of(grants); ++rank) {
@@ -223,7 +235,7 @@ Layout separate_grants(const Node& node, const Environment& environment, const V
             group.own = whole_devices(node, inherited, request, exclusive_leaves(group, holders));
         add_group(std::move(group), request, layout);
     }
-    return layout;
+    return with_only_ranks_devices(node, inherited, std::move(layout));
 }
 
 }  // namespace tilebind

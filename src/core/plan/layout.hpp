@@ -32,6 +32,8 @@ struct Group {
     bool cpu_only = false;
     const Request* request = nullptr;  ///< Groups that ask for devices and cores alike have the same.
     bool takes_first = false;          ///< Fewer ranks than units take the first ones, and do not spread.
+    Per per = Per::tile;               ///< What one of its units is.
+    bool keeps_view = false;           ///< It is the node's only rank and has all that it sees, so it gets no mask.
     Fraction of_devices = {};          ///< With `--part`, among the jobs that have the same devices.
 
     [[nodiscard]] bool has_gpus() const { return !units.front().devices.empty(); }
@@ -44,7 +46,8 @@ struct RankSlot {
     CpuSet cpus = {};
     CpuSet ccl_cpus = {};
     bool kept = false;  ///< `cpus` are those that the rank has already.
-    int threads = 0;    ///< Unless 0, in place of one for each CPU.
+    int threads = 0;    ///< Unless 0, its own part of `cpus`, which it does not use alone or in full.
+    int sharing = 1;    ///< How many ranks run on `cpus`.
 };
 
 struct Layout {
@@ -52,8 +55,12 @@ struct Layout {
     std::vector<DeviceSet> device_sets = {};
     std::vector<RankSlot> slots = {};  ///< In device order, and by rank once they are numbered.
     Notes notes = {};
-    int fewest_cores = 0;  ///< Of any rank that is not CPU-only; 0 where cores are shared.
-    bool far = false;      ///< Some rank has cores that are not local to its devices.
+    int fewest_cores = 0;           ///< Of any rank that is not CPU-only; 0 where cores are shared.
+    std::vector<CpuSet> pins = {};  ///< By rank: where it would run without tilebind. Empty if that is not known.
+    int pinned_cores = 0;           ///< Of all those pins together.
+    bool is_at_home = false;        ///< The groups have been kept to their devices' home cores.
+    bool has_only_rank = false;     ///< Its one rank is the only one on the node.
+    bool within_numa = false;       ///< Cray MPICH is set to refuse a rank that spans NUMA nodes.
 };
 
 }  // namespace tilebind

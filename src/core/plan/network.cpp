@@ -68,7 +68,7 @@ void note_faulty_ports(const Node& node, const Ports& usable, std::vector<std::s
 
 void note_numa_policy(const Node& node, const Environment& environment, const std::vector<Share>& shares,
                       std::vector<std::string>& notes) {
-    if (environment.get("MPICH_OFI_NIC_POLICY") != "NUMA") return;
+    if (!has_numa_nic_policy(environment)) return;
     for (const auto& share : shares)
         if (!share.keep_cpus && defeats_numa_policy(node, share.cpus))
             return notes.push_back(numa_policy_note(share.rank, share.cpus));

@@ -20,6 +20,13 @@ std::optional<int> fixed_place(const Node& node, const View& inherited, const De
     return place;
 }
 
+/// A share that reaches beyond its devices' local cores still counts from the first of those.
+int first_cpu(const RankSlot& slot, const DeviceSet& device_set, const Request& request) {
+    if (request.keep_cpus) return device_set.local.first();
+    if (device_set.local.contains(slot.cpus) || !device_set.local.intersects(slot.cpus)) return slot.cpus.first();
+    return (slot.cpus & device_set.local).first();
+}
+
 }  // namespace
 
 Layout numbered(const Node& node, const View& inherited, Layout layout) {
@@ -27,8 +34,7 @@ Layout numbered(const Node& node, const View& inherited, Layout layout) {
     for (const auto& slot : layout.slots) {
         const auto& device_set = layout.device_sets[slot.device_set];
         const auto& request = *layout.groups[slot.group].request;
-        const int place =
-            request.order == Order::device ? 0 : (request.keep_cpus ? device_set.local : slot.cpus).first();
+        const int place = request.order == Order::device ? 0 : first_cpu(slot, device_set, request);
         order.emplace_back(
             0, request.see == See::by_rank ? fixed_place(node, inherited, device_set).value_or(place) : place,
             count_of(order));

@@ -7,9 +7,16 @@
 // whole.
 namespace tilebind {
 
-/// All ranks have this rank's grant. `rule` is their program's, for `--keep-gpus`. Without a rank all shares are whole.
+/// Where ranks would run without tilebind, as far as one of them can tell.
+struct CommonPins {
+    CpuSet own = {};    ///< Empty if it is not known. The others' are taken to be as large.
+    int all_cores = 0;  ///< Of all ranks' pins together.
+};
+
+/// All ranks have this rank's grant. `rule` is their program's, for
+/// `--keep-gpus`. Without a rank all shares are whole.
 Plan plan_in_common(const Node& node, const Environment& environment, const View& inherited, const Request& request,
-                    const GpuRule& rule, std::optional<int> rank);
+                    const GpuRule& rule, const CommonPins& pins, std::optional<int> rank);
 /// The grants are narrowed by `--gpus` already.
 Plan plan_from_grants(const Node& node, const Environment& environment, const View& inherited,
                       const std::vector<Grant>& grants, const Requests& requests, std::optional<int> rank);

@@ -2,6 +2,8 @@
 
 #include "base/lists.hpp"
 #include "node/locality.hpp"
+#include "plan/home_cores.hpp"
+#include "plan/wider_cores.hpp"
 
 namespace tilebind {
 namespace {
@@ -20,7 +22,8 @@ JobPart own_part(const Node& node, const std::vector<DeviceSet>& units, const Cp
     const auto groups = groups_for_jobs(node, units, request.parts);
     const auto assigned = spread_ranks(node, groups, request.parts, cpus);
     const auto claims = claims_of(groups, assigned);
-    const auto shares = CoreDivider(node, cpus, claims).as_many_as_fit();
+    auto shares = CoreDivider(node, cpus, claims).as_many_as_fit();
+    if (was_given_cpus(node)) shares = over_all_cores(node, cpus, claims, std::move(shares));
 
     auto order = indices_below(request.parts);
     const auto first_cpu = [&](int job) { return node.cores[shares.cores[job].front()].cpus.first(); };

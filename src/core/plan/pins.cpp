@@ -42,8 +42,10 @@ bool loses_cores(const Node& node, const std::vector<Grant>& grants, const Layou
                  const std::vector<int>& settled) {
     return std::ranges::any_of(settled, [&](int rank) {
         const auto& slot = layout.slots[rank];
-        return core_count(node, planned_cpus(grants, layout, rank)) <
-               core_count(node, pin_of(grants[rank]) & layout.groups[slot.group].cpus);
+        const auto pin = pin_of(grants[rank]);
+        // Cores that an option has reserved are no loss.
+        const auto had = layout.is_at_home ? pin : pin & layout.groups[slot.group].cpus;
+        return core_count(node, planned_cpus(grants, layout, rank)) < core_count(node, had);
     });
 }
 

@@ -52,7 +52,7 @@ std::vector<Grant> checked_grants(const Node& node, const View& inherited, std::
 Plan plan(const Node& node, const Environment& environment, const Request& request) {
     validate_for_plan(request);
     const auto inherited = view(node, environment);
-    return plan_in_common(node, environment, inherited, with_kept_gpus(request, inherited), {}, std::nullopt);
+    return plan_in_common(node, environment, inherited, with_kept_gpus(request, inherited), {}, {}, std::nullopt);
 }
 
 Plan plan(const Node& node, const Environment& environment, const std::vector<Grant>& grants, const Request& request) {
@@ -66,7 +66,7 @@ Plan plan(const Node& node, const Environment& environment, const std::vector<Gr
 }
 
 Plan plan_in_common(const Node& node, const Environment& environment, const View& inherited, const Request& request,
-                    const GpuRule& rule, std::optional<int> rank) {
+                    const GpuRule& rule, const CommonPins& pins, std::optional<int> rank) {
     auto granted = common_grant(node, environment, inherited, request);
     if (request.keep_gpus && granted.groups.front().has_gpus()) {
         const auto grants = chosen_grants(node, inherited, request, rule);
@@ -74,6 +74,8 @@ Plan plan_in_common(const Node& node, const Environment& environment, const View
         granted = separate_grants(node, environment, inherited, grants, Requests(grants.size(), &request));
         granted.notes = std::move(notes);
     }
+    if (!pins.own.empty()) granted.pins.assign(concatenated(granted.groups, &Group::ranks).size(), pins.own);
+    granted.pinned_cores = pins.all_cores;
     auto layout = laid_out(node, inherited, std::move(granted));
     const auto slot = rank < count_of(layout.slots) ? rank : std::nullopt;
     return plan_of(node, environment, inherited, request, std::move(layout), {slot});

@@ -41,12 +41,10 @@ void note_idle(const Node& node, const Request& request, const Layout& layout, c
             idle.push_back(fmt::format("{} of {} cores", cores, all));
     }
     if (idle.empty()) return;
-    const bool lone = layout.slots.size() == 1 && request.parts == 1 && gpus > 0;
-    notes.push_back(fmt::format("the plan leaves {} idle; {}{}", fmt::join(idle, " and "),
+    notes.push_back(fmt::format("the plan leaves {} idle; {}", fmt::join(idle, " and "),
                                 request.fill            ? "start more ranks"
                                 : request.gpus_per_rank ? "--fill, in place of --gpus-per-rank, uses them"
-                                                        : "--fill uses them",
-                                lone ? ", and --part any gives each of several commands its own" : ""));
+                                                        : "--fill uses them"));
 }
 
 /// Said by a rank on the fuller device, and if possible by neither the first nor the last, which a launch of several

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "plan/cpus.hpp"
+#include "plan/growth.hpp"
 #include "plan/memory.hpp"
 #include "plan/network.hpp"
 #include "plan/remarks.hpp"
@@ -60,7 +61,7 @@ void export_workers(int workers, int ranks, std::vector<Share>& shares) {
     }
 }
 
-void name_devices(const Environment& environment, const Request& request, std::vector<Share>& shares) {
+void name_devices(const Environment& environment, const Request& request, bool is_masked, std::vector<Share>& shares) {
     std::map<DeviceId, int> sharing;
     std::map<DeviceId, int> earlier;
     for (const auto& share : shares)
@@ -72,7 +73,7 @@ void name_devices(const Environment& environment, const Request& request, std::v
         if (indices == share.env.end()) continue;
         const DeviceFacts facts{environment,
                                 indices->second,
-                                !request.keep_gpus,
+                                is_masked,
                                 request.see != See::own,
                                 shares.size() > 1 || request.ranks > 1,
                                 place,
@@ -102,6 +103,13 @@ bool has_whole_node(const Node& node, const Layout& layout) {
 
 Plan plan_of(const Node& node, const Environment& environment, const View& inherited, const Request& request,
              Layout layout, Focus focus) {
+    if (!focus.real_rank) {
+        layout = with_grown_shares(node, threads_to_hold(node, environment, request), std::move(layout));
+        layout = with_shared_cores(node, std::move(layout));
+    }
+    if (auto& slot = layout.slots.front(); layout.has_only_rank && !layout.pins.empty() &&
+                                           slot.cpus.contains(node.allowed_cpus) && layout.pins[0].contains(slot.cpus))
+        slot.kept = true;
     Plan plan{std::vector<Share>(layout.slots.size()), std::move(layout.notes)};
     // Each group has said what it found.
     for (auto note = plan.notes.begin(); note != plan.notes.end(); ++note)
@@ -124,12 +132,13 @@ Plan plan_of(const Node& node, const Environment& environment, const View& inher
         share.devices = layout.device_sets[slot.device_set].devices;
         share.keep_cpus = request.keep_cpus || slot.kept;
         share.cpus = slot.cpus.empty() ? layout.groups[slot.group].cpus : std::move(slot.cpus);
+        share.shares_cores = request.share_cores;
         share.ccl_cpus = std::move(slot.ccl_cpus);
         share.env = std::move(variables[rank]);
         if (request.see == See::by_rank)
             share.env.emplace_back("LOCAL_RANK", std::to_string(focus.real_rank.value_or(rank)));
     }
-    name_devices(environment, request, plan.ranks);
+    name_devices(environment, request, !request.keep_gpus && !layout.groups.front().keeps_view, plan.ranks);
     give_memory(node, request, layout, plan);
     give_thread_counts(node, environment, request, layout, focus.slot, plan);
     if (!request.keep_cpus) give_thread_places(node, environment, request, layout, focus.slot, plan);

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "plan/matching.hpp"
+#include "plan/strength.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
@@ -49,10 +50,13 @@ Group without_taken(const Group& group, const std::set<DeviceId>& taken) {
     return each != all_gpus && count_of(rest.units) >= each ? rest : group;
 }
 
-/// For groups that have devices in common. Loads come first, then nearness to the group's CPUs, then spreading.
+/// For groups that have devices in common. Loads come first, then strength, then nearness to the group's CPUs, then
+/// spreading.
 void match_groups(const Node& node, const std::vector<int>& groups, const std::set<DeviceId>& taken, Layout& layout) {
     std::vector<DeviceSet> device_sets;
     std::vector<Demand> demands;
+    constexpr int beyond_any_distance = 4 * furthest_in_socket;
+    const auto weakness = weakness_of_cards(node);
     CpuSet cpus;
     for (const int index : groups) {
         const auto& group = layout.groups[index];
@@ -62,7 +66,9 @@ void match_groups(const Node& node, const std::vector<int>& groups, const std::s
             const auto known = std::ranges::find_if(device_sets, [&](const DeviceSet& other) {
                 return other.devices == choice.devices && other.leaves == choice.leaves;
             });
-            demand.costs[static_cast<int>(known - device_sets.begin())] = node.distance(group.cpus, choice.local);
+            const int distance = node.distance(group.cpus, choice.local);
+            demand.costs[static_cast<int>(known - device_sets.begin())] =
+                weakness[choice.leaves[0].card] * beyond_any_distance + distance;
             if (known == device_sets.end()) device_sets.push_back(std::move(choice));
         }
     }
@@ -99,7 +105,7 @@ Layout with_slots(const Node& node, Layout layout) {
         const auto& group = layout.groups[index];
         const auto is_contested = [&](DeviceId leaf) { return holders.contains(leaf) && holders[leaf] > 1; };
         if (group.own.devices.empty() && std::ranges::any_of(group.granted, is_contested))
-            overlapping[{group.request->per == Per::card, group.request->gpus_per_rank.value_or(1)}].push_back(index);
+            overlapping[{group.per == Per::card, group.request->gpus_per_rank.value_or(1)}].push_back(index);
         else
             spread_group(node, index, layout);
     }

@@ -14,8 +14,8 @@ bool overrides_a_variable(const RequestOption& option, const Request& request, c
     return std::ranges::any_of(binding_variables(), [&](const BindingVariable& row) {
         const auto value = environment.get(row.name).value_or("");
         return !value.empty() && (row.only_value.empty() || value == row.only_value) &&
-               (holds(split(row.replaced_by, ' '), option.name) ||
-                holds(split(row.replaced_by, ' '), fmt::format("{}={}", option.name, option.get(request))));
+               (holds(row.replaced_by, option.name) ||
+                holds(row.replaced_by, fmt::format("{}={}", option.name, option.get(request))));
     });
 }
 
@@ -30,12 +30,19 @@ bool SourcedRequest::is_default(std::string_view name) const {
     return option != nullptr && !option->source.empty();
 }
 
+bool SourcedRequest::has_typed_change(unsigned effects) const {
+    return std::ranges::any_of(request_options(), [&](const RequestOption& option) {
+        return (option.effects & effects) != 0 && is_typed(option.name) && asks_for_a_change(option, request);
+    });
+}
+
 SourcedRequest with_sources(const Settings& settings) {
     SourcedRequest sourced{settings.request()};
     const auto file_of = [](const Setting& one) { return one.source.substr(0, one.source.rfind(':') + 1); };
     for (const auto& setting : settings.all()) {
         if (setting.overruled_by.empty() && request_option(option_of(setting)) != nullptr)
             sourced.options.push_back(setting);
+        if (setting.name == "node" && setting.value && setting.source.empty()) sourced.is_node_typed = true;
         if (const auto file = file_of(setting); !file.empty() && setting.overruled_by.starts_with(file))
             sourced.notes.push_back(printable(fmt::format("{} is set at {} and again at {}, which counts; remove one",
                                                           option_of(setting), setting.source, setting.overruled_by)));

@@ -11,9 +11,12 @@ struct SourcedRequest {
     Request request;
     std::vector<Setting> options = {};  ///< Those in force. One without a source was typed, and the rest are defaults.
     std::vector<std::string> notes = {};
+    bool is_node_typed = false;
 
     /// Null for an option that nothing has set. "no-NAME" counts as NAME.
     [[nodiscard]] const Setting* find(std::string_view name) const;
+    /// Whether a typed option with any of these bits of `affects` is one that doing nothing would not meet.
+    [[nodiscard]] bool has_typed_change(unsigned effects) const;
     [[nodiscard]] bool is_default(std::string_view name) const;
     [[nodiscard]] bool is_typed(std::string_view name) const { return find(name) != nullptr && !is_default(name); }
 };

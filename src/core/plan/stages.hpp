@@ -2,7 +2,7 @@
 
 #include "plan/layout.hpp"
 
-// Runs the stages from grants to numbered slots, and runs them again where another way serves the ranks better.
+// Runs the stages from grants to numbered slots, and runs them again where the ranks were better off on their pins.
 namespace tilebind {
 
 /// The node, with the CPUs of all grants as the job's.

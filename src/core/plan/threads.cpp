@@ -47,40 +47,127 @@ void require_room(const Node& node, const Request& request, int in_quota, const 
                fewest);
 }
 
+bool asks_for_count(const Request& request) { return request.num_threads.value_or(keep_threads) != keep_threads; }
+
+/// Further entries are for nested regions, which are off by default.
+std::optional<int> count_in(const Environment& environment, std::string_view name) {
+    const auto list = environment.get(name).value_or("");
+    const auto count = whole_number(trim(list.substr(0, list.find(','))));
+    return count > 0 ? count : std::nullopt;
+}
+
+/// What one rank has to run threads on.
+struct ThreadRoom {
+    int cpus = 0;     ///< A count up to this fits.
+    int threads = 0;  ///< The count that it is given, if it is given any. It keeps within the job's quota.
+    bool is_widened_from_one_core = false;
+};
+
+/// A count that is written unasked is never more than the program would have had. Even one that fits is not harmless:
+/// joblib, Dask, Ray and torchrun all drop their own limits once OMP_NUM_THREADS is set.
+void size_pools(const Environment& environment, const Request& request, const ThreadRoom& room,
+                const std::vector<int>& whole_counts, Share& share) {
+    const auto write = [&](std::string_view name, int count, ThreadsBy reason) {
+        share.env.emplace_back(name, std::to_string(count));
+        share.defaults.push_back(name);
+        if (name != thread_count) return;
+        share.threads = count;
+        share.threads_by = reason;
+    };
+    count_inherited_threads(environment, share);
+    if (request.num_threads == keep_threads || (request.keep_cpus && !request.num_threads)) return;
+
+    const bool is_unset = environment.get(thread_count).value_or("").empty();
+    if (is_unset && !request.num_threads && request.threads != Threads::none)
+        write(thread_count, room.threads, ThreadsBy::option);
+    else if (is_unset && !request.num_threads && room.is_widened_from_one_core)
+        write(thread_count, 1, ThreadsBy::pin);
+    for (const auto& row : binding_variables()) {
+        if (!sizes_a_pool(row)) continue;
+        const auto count = whole_number(trim(environment.get(row.name).value_or("")));
+        if (request.num_threads)
+            write(row.name, request.num_threads > 0 ? *request.num_threads : room.threads, ThreadsBy::option);
+        else if (count > room.cpus && holds(whole_counts, count) && counts_threads(row))
+            write(row.name, room.threads, ThreadsBy::lowered);
+    }
+}
+
+/// Empty if the count needs none.
+std::string thread_note(const Node& node, const Environment& environment, int in_quota, const ThreadRoom& room,
+                        const Share& share) {
+    if (share.threads_by == ThreadsBy::pin)
+        return "the launcher had pinned each rank to one core, so each keeps its one thread; --num-threads share gives "
+               "it one for each of its CPUs";
+    if (share.threads_by == ThreadsBy::cpus && 2 * in_quota < room.cpus)
+        return fmt::format(
+            "this job's quota of {} is far below its CPUs, which most thread pools count; --num-threads share keeps "
+            "them within it",
+            counted(node.cpu_quota.value_or(0), "CPU"));
+    const auto largest = largest_pool(environment);
+    if (!largest || largest->threads <= share.cpus.size() || sets(share.env, largest->variable)) return "";
+    return fmt::format("{}={} is more than a rank's {}, so threads will take turns; unset it to get one for each",
+                       largest->variable, shown(environment.get(largest->variable).value_or("")),
+                       counted(share.cpus.size(), "CPU"));
+}
+
 }  // namespace
 
 std::vector<int> whole_job_counts(const Node& node) {
     return {node.cpus().size(), count_of(node.cores), node.allowed_cpus.size(), core_count(node, node.allowed_cpus)};
 }
 
+int threads_to_hold(const Node& node, const Environment& environment, const Request& request) {
+    const auto inherited = count_in(environment, thread_count);
+    if (!inherited || asks_for_count(request) || holds(whole_job_counts(node), *inherited)) return 0;
+    return *inherited;
+}
+
+void count_inherited_threads(const Environment& environment, Share& share) {
+    const auto inherited = count_in(environment, thread_count);
+    share.threads = inherited.value_or(share.cpus.size());
+    share.threads_by = inherited ? ThreadsBy::variable : ThreadsBy::cpus;
+}
+
+std::optional<PoolSize> largest_pool(const Environment& environment) {
+    std::optional<PoolSize> largest;
+    for (const auto& row : binding_variables()) {
+        const auto count = counts_threads(row) ? count_in(environment, row.name) : std::nullopt;
+        if (count && (!largest || *count > largest->threads)) largest = {row.name, *count};
+    }
+    return largest;
+}
+
 void give_thread_counts(const Node& node, const Environment& environment, const Request& request, const Layout& layout,
                         std::optional<int> only, Plan& plan) {
-    if (request.num_threads == keep_threads || (request.keep_cpus && !request.num_threads)) return;
-    const int most =
-        node.cpu_quota ? std::max(1, *node.cpu_quota / (std::max(request.ranks, count_of(plan.ranks)) * request.parts))
-                       : limits::cpus;
-    if (request.num_threads > 0) require_room(node, request, most, plan);
-    const auto inherited = environment.get(thread_count).value_or("");
-    // Without the variable OpenMP counts the rank's CPUs, so a program that keeps its GPUs needs none.
-    const bool is_open =
-        inherited.empty() ? !request.keep_gpus : holds(whole_job_counts(node), whole_number(trim(inherited)));
+    const int ranks = std::max(request.ranks, count_of(plan.ranks)) * request.parts;
+    const int in_quota = node.cpu_quota ? std::max(1, *node.cpu_quota / ranks) : limits::cpus;
+    if (request.num_threads > 0) require_room(node, request, in_quota, plan);
+    const auto whole_counts = whole_job_counts(node);
     for (auto& share : plan.ranks) {
         if (only && share.rank != only) continue;
-        const int own = layout.slots[share.rank].threads;
-        const int count =
-            request.num_threads > 0 ? *request.num_threads : std::min(most, own > 0 ? own : share.cpus.size());
-        for (const auto& row : binding_variables())
-            if (row.replaced_by == "num-threads" &&
-                (request.num_threads || (is_open && row.name == std::string_view(thread_count)))) {
-                share.env.emplace_back(row.name, std::to_string(count));
-                share.defaults.emplace_back(row.name);
-            }
-        if (!is_open && !request.num_threads && leading_number(inherited, 10).value_or(0) > share.cpus.size())
-            add_once(
-                plan.notes,
-                fmt::format("{}={} is more than a rank's {}, so threads will take turns; unset it to get one for each",
-                            thread_count, shown(inherited), counted(share.cpus.size(), "CPU")));
+        const auto& slot = layout.slots[share.rank];
+        const ThreadRoom room{.cpus = share.cpus.size() / slot.sharing,
+                              .threads = std::min(in_quota, slot.threads > 0 ? slot.threads : share.cpus.size()),
+                              .is_widened_from_one_core = !layout.pins.empty() && !share.keep_cpus &&
+                                                          core_count(node, layout.pins[share.rank]) == 1 &&
+                                                          core_count(node, share.cpus) > 1};
+        size_pools(environment, request, room, whole_counts, share);
+        if (request.num_threads || request.keep_cpus) continue;
+        if (auto note = thread_note(node, environment, in_quota, room, share); !note.empty())
+            add_once(plan.notes, std::move(note));
     }
+}
+
+std::string describe_threads(const Share& share) {
+    const auto count = counted(share.threads, "thread");
+    switch (share.threads_by) {
+        case ThreadsBy::cpus: return fmt::format("{}, one for each CPU, since {} is not set", count, thread_count);
+        case ThreadsBy::pin: return fmt::format("{}, as on the one core that the launcher gave", count);
+        case ThreadsBy::variable: return fmt::format("{}, since {} says so", count, thread_count);
+        case ThreadsBy::lowered: return fmt::format("{}, since {} held the whole job's count", count, thread_count);
+        case ThreadsBy::option: break;
+    }
+    return fmt::format("{}, as an option asks", count);
 }
 
 void give_thread_places(const Node& node, const Environment& environment, const Request& request, const Layout& layout,

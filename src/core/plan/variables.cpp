@@ -33,6 +33,10 @@ std::string where_shared(const char* /*name*/, const DeviceFacts& facts) {
     return facts.sharing > 1 ? std::to_string(facts.*count) : "";
 }
 
+BindingVariable pool(const char* name) {
+    return {name, affects::threads, BindingVariable::Kind::tuning, {"num-threads"}};
+}
+
 BindingVariable derived(const char* name, decltype(BindingVariable::derive) derive) {
     return {.name = name, .subject = affects::devices, .kind = BindingVariable::Kind::result, .derive = derive};
 }
@@ -43,10 +47,10 @@ std::span<const BindingVariable> binding_variables() {
     using Kind = BindingVariable::Kind;
     using namespace affects;
     static const std::vector<BindingVariable> table{
-        {variable::hierarchy, devices, Kind::mask, "per=card", "FLAT"},
+        {variable::hierarchy, devices, Kind::mask, {"per=card"}, "FLAT"},
         {variable::ze_pci_order, devices, Kind::mask},
         {variable::ze_mask, devices, Kind::mask},
-        {variable::slices, devices, Kind::mask, "slices"},
+        {variable::slices, devices, Kind::mask, {"slices"}},
         {variable::cuda_order, devices, Kind::mask},
         {variable::cuda_mask, devices, Kind::mask},
         {variable::rocr_mask, devices, Kind::mask},
@@ -62,19 +66,19 @@ std::span<const BindingVariable> binding_variables() {
         derived("KOKKOS_DEVICE_ID", kokkos_device),
         derived("KOKKOS_VISIBLE_DEVICES", devices_if_inherited),
         derived("JAX_LOCAL_DEVICE_IDS", jax_devices),
-        {"OMP_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"OPENBLAS_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"MKL_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"BLIS_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"NUMEXPR_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"NUMEXPR_MAX_THREADS", threads, Kind::tuning, "num-threads"},
-        {"NUMBA_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"OPENCV_FOR_THREADS_NUM", threads, Kind::tuning, "num-threads"},
-        {"RAYON_NUM_THREADS", threads, Kind::tuning, "num-threads"},
-        {"OMP_PLACES", threads, Kind::tuning, "threads", "", "*'{'* | [0-9]*"},
-        {"OMP_PROC_BIND", threads, Kind::tuning, "threads"},
-        {"GOMP_CPU_AFFINITY", threads, Kind::tuning, "threads", "", "*[0-9]*"},
-        {"KMP_AFFINITY", threads, Kind::tuning, "threads", "", "*[Pp][Rr][Oo][Cc][Ll]* | *[Nn][Oo][Rr][Ee][Ss]*"},
+        pool("OMP_NUM_THREADS"),
+        pool("OPENBLAS_NUM_THREADS"),
+        pool("MKL_NUM_THREADS"),
+        pool("BLIS_NUM_THREADS"),
+        pool("NUMEXPR_NUM_THREADS"),
+        pool("NUMEXPR_MAX_THREADS"),
+        pool("NUMBA_NUM_THREADS"),
+        pool("OPENCV_FOR_THREADS_NUM"),
+        pool("RAYON_NUM_THREADS"),
+        {"OMP_PLACES", threads, Kind::tuning, {"threads"}, "", "*'{'* | [0-9]*"},
+        {"OMP_PROC_BIND", threads, Kind::tuning, {"threads"}},
+        {"GOMP_CPU_AFFINITY", threads, Kind::tuning, {"threads"}, "", "*[0-9]*"},
+        {"KMP_AFFINITY", threads, Kind::tuning, {"threads"}, "", "*[Pp][Rr][Oo][Cc][Ll]* | *[Nn][Oo][Rr][Ee][Ss]*"},
         {variable::assigned_nic, network, Kind::result},
         {variable::assigned_nics, network, Kind::result},
         {"UCX_NET_DEVICES", network, Kind::tuning},
@@ -89,8 +93,8 @@ std::span<const BindingVariable> binding_variables() {
         {"MPICH_OFI_NUM_NICS", network, Kind::tuning},
         {"MPIR_CVAR_CH4_OFI_PREF_NIC", network, Kind::tuning},
         {"MPIR_CVAR_CH4_OFI_MAX_NICS", network, Kind::tuning},
-        {"CCL_WORKER_COUNT", cores, Kind::result, "ccl-workers ccl-cpus"},
-        {"CCL_WORKER_AFFINITY", cores, Kind::result, "ccl-workers ccl-cpus"},
+        {"CCL_WORKER_COUNT", cores, Kind::result, {"ccl-workers", "ccl-cpus"}},
+        {"CCL_WORKER_AFFINITY", cores, Kind::result, {"ccl-workers", "ccl-cpus"}},
     };
     return table;
 }
@@ -98,6 +102,13 @@ std::span<const BindingVariable> binding_variables() {
 const BindingVariable* binding_variable(std::string_view name) {
     const auto rows = binding_variables();
     return first_where(rows, [&](const BindingVariable& row) { return row.name == name; });
+}
+
+bool sizes_a_pool(const BindingVariable& row) { return holds(row.replaced_by, "num-threads"); }
+
+bool counts_threads(const BindingVariable& row) {
+    // That one only caps numexpr's count, and numexpr fails if it is below that.
+    return sizes_a_pool(row) && row.name != std::string_view("NUMEXPR_MAX_THREADS");
 }
 
 unsigned subject_of(std::string_view name) {

@@ -29,7 +29,7 @@ struct BindingVariable {
     unsigned subject;  ///< A bit of `affects`.
     Kind kind;
     /// The options, as NAME or NAME=VALUE, that replace the user's value. As defaults they give way to it instead.
-    std::string_view replaced_by = {};
+    std::vector<std::string_view> replaced_by = {};
     std::string_view only_value = {};  ///< Unless empty, the one value of the user's that they replace.
     std::string_view cpu_lists = {};   ///< A shell's patterns for the values that may name CPUs.
     /// Its value in a rank with a GPU, or empty for none. Null where a stage of the planner writes it.
@@ -39,6 +39,10 @@ struct BindingVariable {
 std::span<const BindingVariable> binding_variables();
 /// Null for a variable that no binding touches.
 const BindingVariable* binding_variable(std::string_view name);
+/// Whether `--num-threads` writes it.
+bool sizes_a_pool(const BindingVariable& row);
+/// Whether a library starts as many threads as it says.
+bool counts_threads(const BindingVariable& row);
 /// Its bit of `affects`, or 0.
 unsigned subject_of(std::string_view name);
 bool sets(const Variables& variables, std::string_view name);

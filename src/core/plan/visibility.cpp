@@ -94,6 +94,20 @@ std::vector<std::optional<DeviceId>> sorted_roots(const View& seen) {
     return roots;
 }
 
+Uuids uuids_for(const Request& request) {
+    if (request.portable || request.masks == Masks::numbers) return Uuids::never;
+    return request.masks == Masks::uuids ? Uuids::always : Uuids::where_needed;
+}
+
+/// For a rank that gets no mask. Its devices have no numbers where the runtime's order cannot be told.
+Variables names_in_kept_view(const View& inherited, const DeviceSet& own) {
+    Variables variables{{variable::assigned_devices, joined_names(own.devices)}};
+    const auto is_root = [&](DeviceId device) { return holds(inherited.devices, device, &Device::id); };
+    if (inherited.order_known && std::ranges::all_of(own.devices, is_root))
+        variables.emplace_back(variable::assigned_indices, indices_in(inherited, own));
+    return variables;
+}
+
 /// The masks of one group's ranks.
 class GroupMasks {
   public:
@@ -107,8 +121,9 @@ class GroupMasks {
           roots_(roots_for(layout, index, common, job)),
           writer_(node, environment, inherited, roots_, preferred(layout.groups[index])) {
         const auto& group = layout.groups[index];
-        if (request.portable) writer_.avoid_uuids();
-        if (request.masks == Masks::numbers) writer_.spell_out_numbers();
+        writer_.set_uuids(uuids_for(request));
+        writer_.serve_ray();
+        if (request.masks == Masks::numbers) writer_.write_every_layer();
         if (group.slices > 0) writer_.set_slices(group.slices);
         if (group.cpu_only) return;
         if (const auto chosen = chosen_hierarchy(environment);
@@ -140,8 +155,8 @@ class GroupMasks {
   private:
     using Roots = MaskWriter::Roots;
 
-    [[nodiscard]] bool per_card(const Group& group) const {
-        return request_.per == Per::card || group.own.devices.size() < group.own.leaves.size();
+    static bool per_card(const Group& group) {
+        return group.per == Per::card || group.own.devices.size() < group.own.leaves.size();
     }
 
     [[nodiscard]] Hierarchy preferred(const Group& group) const {
@@ -164,7 +179,7 @@ class GroupMasks {
     /// Inherited masks that show these very devices stay as they were written, in their order.
     void show(const std::vector<DeviceId>& leaves, Variables& variables, bool mask_all) const {
         writer_.write(leaves, variables, mask_all);
-        if (leaves.size() != granted_ || request_.portable || request_.masks == Masks::numbers ||
+        if (leaves.size() != granted_ || request_.portable || request_.masks != Masks::automatic ||
             request_.see == See::by_rank)
             return;
         const auto hides = [](std::string_view name) { return is_mask(name) || name == variable::selector; };
@@ -206,10 +221,18 @@ std::vector<Variables> device_variables(const Node& node, const Environment& env
                                    {variable::assigned_indices, indices_in(inherited, own)}};
         return variables;
     }
+
     const auto job = job_leaves(layout);
-    const auto in_rank_order = request.see == See::by_rank ? leaves_by_rank(layout) : std::vector<DeviceId>{};
+    // The only rank's first device is number 0 in any case.
+    const bool is_by_rank = request.see == See::by_rank && !layout.has_only_rank;
+    const auto in_rank_order = is_by_rank ? leaves_by_rank(layout) : job;
     // Tells an audit that the node's other devices are idle on purpose.
     const auto job_names = job.size() < node.leaves().size() ? joined_names(job) : "";
+    if (const auto& group = layout.groups.front(); group.keeps_view) {
+        variables[0] = names_in_kept_view(inherited, group.own);
+        if (!job_names.empty()) variables[0].emplace_back(variable::job_devices, job_names);
+        return variables;
+    }
     for (int index = 0; index < count_of(layout.groups); ++index) {
         const auto& group = layout.groups[index];
         if ((only && !holds(group.ranks, *only)) || (!group.has_gpus() && !group.cpu_only)) continue;
@@ -229,7 +252,7 @@ std::vector<Variables> device_variables(const Node& node, const Environment& env
                 continue;
             }
             masks.write(layout.device_sets[device_set], own);
-            if (request.see == See::by_rank && group.has_gpus() && own.back().second != std::to_string(rank))
+            if (is_by_rank && group.has_gpus() && own.back().second != std::to_string(rank))
                 refuse(
                     "--see by-rank cannot make {} device number {}, since its runtime lists devices in an order of its "
                     "own; use --see job and TILEBIND_DEVICE_INDEX",

@@ -53,6 +53,7 @@ void keys(Card& card, auto&& key) {
     key("device_id", card.device_id);
     key("model", card.model);
     key("memory_bytes", card.memory_bytes);
+    key("aperture_bytes", card.aperture_bytes);
     key("integrated", card.integrated);
     key("cpus", card.cpus, true);
     identity_keys(card, key);

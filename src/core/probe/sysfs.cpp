@@ -20,6 +20,27 @@ void add_missing_cards(Node& node, const KernelFiles& files, Vendor vendor) {
         }
 }
 
+/// Each line of the file gives a window's first address, its last, and flags.
+std::uint64_t largest_window(const std::string& resource_file) {
+    const auto text = read_value(resource_file);
+    std::uint64_t largest = 0;
+    for (const auto line : split(text, '\n')) {
+        const auto fields = split(line, ' ');
+        if (fields.size() < 2) continue;
+        const auto first = wide_number(fields[0]);
+        const auto last = wide_number(fields[1]);
+        if (last > first) largest = std::max<std::uint64_t>(largest, last - first + 1);
+    }
+    return largest;
+}
+
+/// NVIDIA tells a card's memory only through its driver, so this is what tells a weak card from a strong one.
+void read_apertures(Node& node, const KernelFiles& files) {
+    const auto is_unlike = [&](const Card& card) { return card.device_id != node.cards.front().device_id; };
+    if (std::ranges::none_of(node.cards, is_unlike)) return;
+    for (auto& card : node.cards) card.aperture_bytes = largest_window(files.pci(card.pci) + "/resource");
+}
+
 }  // namespace
 
 void read_kernel_drivers(Node& node, const std::string& root) {
@@ -31,6 +52,7 @@ void read_kernel_drivers(Node& node, const std::string& root) {
     for (const auto& facts : vendor_facts) probe_of(facts.vendor).read_kernel(node, files);
     node.has_wsl_gpus = node.cards.empty() && exists(files.path("/dev/dxg"));
     drop_unusable_uuids(node);
+    read_apertures(node, files);
     read_ports(node, files);
 }
 

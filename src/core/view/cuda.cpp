@@ -222,7 +222,7 @@ void write_cuda_mask(const MaskJob& job, Variables& variables) {
             refuse("under MIG, {} has no known UUID to select it by; turn on the driver's persistence mode",
                    leaf.name());
     if (job.mask_all || leaves.size() < job.counted.size() || mig || job.style.environment.has(variable::cuda_mask))
-        variables.emplace_back(variable::cuda_mask, job.uuids_or_numbers(job.style.by_uuid || mig));
+        variables.emplace_back(variable::cuda_mask, job.uuids_or_numbers(mig || job.wants_uuids(variable::cuda_mask)));
     variables.emplace_back(variable::cuda_order, "PCI_BUS_ID");
 }
 

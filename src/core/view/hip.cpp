@@ -150,14 +150,17 @@ void show_hip(const Node& node, const Environment& environment, View& view) {
 
 void write_rocm_masks(const MaskJob& job, Variables& variables) {
     const auto& environment = job.style.environment;
-    if (job.mask_all || job.style.every_layer || job.leaves.size() < job.counted.size() ||
-        environment.has(variable::rocr_mask))
-        variables.emplace_back(variable::rocr_mask, job.uuids_or_numbers(job.style.by_uuid));
-    // HIP counts again within that list, by its own variable or else by CUDA's.
+    const bool has_inherited = environment.has(variable::rocr_mask);
+    const bool writes_rocr =
+        job.mask_all || job.style.every_layer || job.leaves.size() < job.counted.size() || has_inherited;
+    if (writes_rocr)
+        variables.emplace_back(variable::rocr_mask, job.uuids_or_numbers(job.wants_uuids(variable::rocr_mask)));
+    // HIP counts again within that list, by its own variable or else by CUDA's. Its own would override a
+    // CUDA_VISIBLE_DEVICES that a child is given later, so it is written only where it is needed.
     const auto all_left = joined(indices_below(job.leaves.size()), ",");
     const bool cuda_is_taken = !cuda_cards(job.style.node).empty();
-    if (job.style.every_layer || environment.has(variable::hip_mask) || environment.has(variable::cuda_mask) ||
-        cuda_is_taken)
+    const bool ray_needs_it = job.style.serves_ray && writes_rocr && !has_inherited;
+    if (job.style.every_layer || environment.has(variable::hip_mask) || cuda_is_taken || ray_needs_it)
         variables.emplace_back(variable::hip_mask, all_left);
     if (environment.has(variable::cuda_mask) && !cuda_is_taken) variables.emplace_back(variable::cuda_mask, all_left);
 }

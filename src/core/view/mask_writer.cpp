@@ -20,6 +20,16 @@ int MaskJob::number_of(DeviceId device) const {
     return static_cast<int>(std::ranges::find_if(counted, holds_it) - counted.begin());
 }
 
+bool MaskJob::wants_uuids(const char* mask) const {
+    if (style.uuids != Uuids::where_needed) return style.uuids == Uuids::always;
+    const auto has_no_known_place = [&](DeviceId device) {
+        const auto& card = style.node.card(device);
+        return card.vendor == Vendor::amd ? style.node.identity(device).runtime_order < 0 : card.pci.empty();
+    };
+    const bool arrived_with_them = has_text(style.environment.get(mask).value_or(""), "GPU-");
+    return arrived_with_them || (counted.size() > 1 && std::ranges::any_of(counted, has_no_known_place));
+}
+
 std::string MaskJob::uuids_or_numbers(bool by_uuid) const {
     const auto lacks_uuid = [&](DeviceId leaf) { return style.node.identity(leaf).uuid.empty(); };
     by_uuid = by_uuid && std::ranges::none_of(leaves, lacks_uuid);

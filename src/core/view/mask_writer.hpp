@@ -18,13 +18,10 @@ class MaskWriter {
 
     /// Divides every Max-series tile so, in place of what was inherited.
     void set_slices(int count) { style_.slices = count; }
-    /// Numbers fit every node of a kind, UUIDs one alone.
-    void avoid_uuids() { style_.by_uuid = false; }
-    /// For programs that read the masks themselves: numbers, and HIP's list always beside ROCr's, counting inside it.
-    void spell_out_numbers() {
-        avoid_uuids();
-        style_.every_layer = true;
-    }
+    void set_uuids(Uuids uuids) { style_.uuids = uuids; }
+    /// For programs that read the masks themselves: HIP's list always stands beside ROCr's, and counts inside it.
+    void write_every_layer() { style_.every_layer = true; }
+    void serve_ray() { style_.serves_ray = true; }
     /// Whether the vendor's runtime lists devices in the order of its mask. Where it does, `write` keeps the order
     /// given.
     static bool can_order(Vendor vendor);

@@ -20,6 +20,9 @@ struct Situation {
     [[nodiscard]] std::string hides(std::string_view variable) const;
 };
 
+/// When a mask names devices by UUID. MIG instances have no other name.
+enum class Uuids { never, where_needed, always };
+
 /// How a job's masks are to be written.
 struct MaskStyle {
     const Node& node;
@@ -27,8 +30,9 @@ struct MaskStyle {
     Hierarchy hierarchy;
     std::map<int, int> inherited_slices;
     int slices = 0;  ///< Of every Max-series tile, in place of the inherited ones.
-    bool by_uuid = true;
+    Uuids uuids = Uuids::always;
     bool every_layer = false;  ///< Also the masks that count within the first, inherited or not.
+    bool serves_ray = false;   ///< Those too, but only beside a first mask that is new. Ray refuses ROCr's alone.
 };
 
 /// One mask to write.
@@ -39,6 +43,8 @@ struct MaskJob {
     bool mask_all;
 
     [[nodiscard]] int number_of(DeviceId device) const;
+    /// Whether the style asks for UUIDs, given the runtime's own mask.
+    [[nodiscard]] bool wants_uuids(const char* mask) const;
     /// UUIDs where they are wanted and every leaf has one, else numbers.
     [[nodiscard]] std::string uuids_or_numbers(bool by_uuid) const;
 };

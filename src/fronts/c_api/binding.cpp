@@ -50,8 +50,7 @@ tilebind_status tilebind_bind(const char* node, const tilebind_request* request,
                               tilebind_plan** plan) {
     return produce(plan, [&] {
         return bound_plan(request, [&](const Settings& settings, const Environment& environment) {
-            return prepare_binding(with_sources(settings), environment, given_rank(rank, ranks),
-                                   node_source(node, settings));
+            return prepare_binding(with_sources(settings), environment, given_rank(rank, ranks), optional_text(node));
         });
     });
 }
@@ -61,7 +60,7 @@ tilebind_status tilebind_bind_near(const char* node, const tilebind_request* req
     return produce(plan, [&] {
         return bound_plan(request, [&](const Settings& settings, const Environment& environment) {
             return prepare_binding_near(with_sources(settings), environment, required_text(device, "device"),
-                                        node_source(node, settings));
+                                        optional_text(node));
         });
     });
 }
@@ -73,7 +72,7 @@ tilebind_status tilebind_bind_among(const char* node, const tilebind_request* re
             required(plan, "pointer for the result");
             return bound_plan(request, [&](const Settings& settings, const Environment& environment) {
                 auto prepared = prepare_binding_among(with_sources(settings), environment,
-                                                      {rank, ranks, spans_job != 0, once}, node_source(node, settings));
+                                                      {rank, ranks, spans_job != 0, once}, optional_text(node));
                 // The exchange may fail, so it comes before the process changes.
                 once("");
                 return prepared;

@@ -45,9 +45,9 @@ tilebind_share::tilebind_share(const Share& share)
     assignment.share = share;
 }
 
-tilebind_share::tilebind_share(const Assignment& assigned, std::string_view program) : tilebind_share(assigned.share) {
+tilebind_share::tilebind_share(const Assignment& assigned) : tilebind_share(assigned.share) {
     assignment = assigned;
-    const auto binding = resolve(assigned, program);
+    const auto binding = resolve(assigned);
     variables = assignments_of(binding.set);
     unset = binding.unset;
 }

@@ -10,8 +10,8 @@
 struct tilebind_share {
     /// With the variables of the plan alone.
     explicit tilebind_share(const tilebind::Share& share);
-    /// With every variable that `run` would change for this program.
-    tilebind_share(const tilebind::Assignment& assigned, std::string_view program);
+    /// With every variable that `run` would change.
+    explicit tilebind_share(const tilebind::Assignment& assigned);
 
     tilebind::Assignment assignment;
     std::string devices;

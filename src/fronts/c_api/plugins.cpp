@@ -46,7 +46,7 @@ tilebind_status tilebind_plugin_serve(const tilebind_plugin_task* task, tilebind
                               Environment::current()};
         auto outcome = serve_task(copy);
         std::vector<tilebind_share> shares;
-        if (outcome.assignment) shares.emplace_back(*outcome.assignment, program_name(copy.command));
+        if (outcome.assignment) shares.emplace_back(*outcome.assignment);
         return new tilebind_plan{std::move(shares), std::move(outcome.lines)};
     });
 }

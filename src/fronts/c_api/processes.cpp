@@ -4,6 +4,7 @@
 #include "c_api/request.hpp"
 #include "c_api/status.hpp"
 #include "gather/assign.hpp"
+#include "gather/standing_back.hpp"
 #include "tilebind/probe.hpp"
 
 using namespace tilebind;
@@ -23,12 +24,15 @@ struct tilebind_process {
 
 namespace {
 
-Job described_job(const tilebind_process& process, Node& node) {
-    if (!process.cpus) return observe_job(process.environment, process.rank, Moment::before_exec);
-    if (!node.allowed_cpus.intersects(*process.cpus))
-        refuse("the process has CPUs {}, and the node allows {}; give some of those", process.cpus->list(),
+void keep_to_process(const CpuSet& cpus, Node& node) {
+    if (!node.allowed_cpus.intersects(cpus))
+        refuse("the process has CPUs {}, and the node allows {}; give some of those", cpus.list(),
                node.allowed_cpus.list());
-    node.allowed_cpus &= *process.cpus;
+    node.keep_to(node.allowed_cpus & cpus);
+}
+
+Job described_job(const tilebind_process& process) {
+    if (!process.cpus) return observe_job(process.environment, process.rank, Moment::before_exec);
     return {detect_rank(process.environment, process.rank), *process.cpus};
 }
 
@@ -74,11 +78,16 @@ tilebind_status tilebind_assign(const tilebind_node* node, const tilebind_proces
                     "--part any holds a part for the calling process, so it cannot serve one that is described; name "
                     "the part with --part I/N");
             auto machine = node != nullptr ? node->node : load_node(settings.node_source(), environment);
-            const auto job = described_job(*process, machine);
-            auto observation = observe(environment, job, with_sources(settings));
-            observation.is_unasked = process->is_unasked;
-            const auto assignment = assign(machine, std::move(observation), {});
-            return new tilebind_plan{{tilebind_share(assignment, process->program)}, notes_of(assignment, settings)};
+            if (process->cpus) keep_to_process(*process->cpus, machine);
+            const auto asked = with_sources(settings);
+            const Attempt attempt{machine, environment, asked, process->rank, true};
+            const auto assignment = assign_or_stand_back(attempt, [&] {
+                auto observation = observe(environment, described_job(*process), asked);
+                observation.program = {process->program};
+                observation.is_unasked = process->is_unasked;
+                return assign(machine, std::move(observation), {});
+            });
+            return new tilebind_plan{{tilebind_share(assignment)}, notes_of(assignment, settings)};
         });
     });
 }

@@ -52,6 +52,9 @@ int replace_process(const Invocation& invocation, const Binding& binding);
 /// site's default and options, and the program.
 int flux_task(Invocation invocation, const std::vector<std::string>& words);
 
+/// The Python package's way in. The words are Python's own command, "--", and what followed `-m tilebind.torch`.
+std::vector<std::string> run_words_for_torch(std::span<const std::string> words);
+
 Outcome run_command(const Invocation& invocation);
 Outcome plan_command(const Invocation& invocation);
 Outcome ls_command(const Invocation& invocation);

@@ -21,7 +21,7 @@ int flux_task(Invocation invocation, const std::vector<std::string>& words) {
                                      invocation.operands,
                                      invocation.environment});
     std::ranges::for_each(outcome.lines, say);
-    auto binding = outcome.assignment ? resolve(*outcome.assignment, program_name(invocation.operands)) : Binding{};
+    auto binding = outcome.assignment ? resolve(*outcome.assignment) : Binding{};
     binding.unset.insert(binding.unset.end(), told::all.begin(), told::all.end());
     return replace_process(invocation, binding);
 }

@@ -3,6 +3,8 @@
 
 #include <cerrno>
 
+#include <csignal>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -22,7 +24,12 @@ Node Invocation::node() const {
     return source.empty() ? discover(environment) : load_node(source, environment);
 }
 
-void say(std::string_view message) { write_all(STDERR_FILENO, fmt::format("tilebind: {}\n", printable(message))); }
+void say(std::string_view message) {
+    // Nobody may be reading any more, and the program must start all the same.
+    const auto handler = std::signal(SIGPIPE, SIG_IGN);
+    write_all(STDERR_FILENO, fmt::format("tilebind: {}\n", printable(message)));
+    std::signal(SIGPIPE, handler);
+}
 
 void save_file(const std::string& path, std::string_view content) {
     constexpr mode_t as_umask_allows = 0666;

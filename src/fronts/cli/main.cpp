@@ -42,6 +42,8 @@ int execute(int argc, char** argv) {
         std::vector<std::string> words(argv + 1, argv + argc);
         is_run = !words.empty() && words[0] == "flux-task";
         if (is_run) return flux_task(invocation, {words.begin() + 1, words.end()});
+        is_run = !words.empty() && words[0] == "torch-worker";
+        if (is_run) words = run_words_for_torch(std::span(words).subspan(1));
         const auto* command = take_command(known, words, invocation);
         if (command != nullptr) {
             is_run = command->name == "run";

@@ -40,6 +40,7 @@ std::vector<Section> sections() {
                         fmt::format("{}.", command.summary),
                         {}};
         for (const auto& option : command.options) {
+            if (option.is_hidden) continue;
             if (!in_request(option)) section.options.push_back(option);
             if (in_request(option) && command.name == "run") request.options.push_back(option);
         }
@@ -101,6 +102,7 @@ Outcome completion_command(const Invocation& /*invocation*/) {
         std::string flags = "--help";
         for (const auto& option : common_options()) command.options.push_back(option);
         for (const auto& option : command.options) {
+            if (option.is_hidden) continue;
             flags += fmt::format(" --{}", option.name);
             if (option.has_default) flags += fmt::format(" --no-{}", option.name);
             if (option.argument.empty()) continue;

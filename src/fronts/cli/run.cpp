@@ -7,8 +7,10 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "gather/assign.hpp"
+#include "gather/standing_back.hpp"
 #include "options/run_line.hpp"
 #include "plan/variables.hpp"
+#include "programs/torch_worker.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
 
@@ -35,15 +37,20 @@ Outcome run_command(const Invocation& invocation) {
     const bool dry = invocation.has("dry-run");
     require_program(invocation);
     const auto request = invocation.request();
-    const auto job = observe_job(invocation.environment, invocation.rank_override(), Moment::before_exec);
+    const auto given = invocation.rank_override();
+    const auto asked = with_sources(invocation.settings());
     const auto node = invocation.node();
     const auto say_that_it_waits = [is_said = !request.verbose]() mutable {
         if (!std::exchange(is_said, true)) say("no part is free, so this task waits for one");
     };
-    auto observation = observe(invocation.environment, job, with_sources(invocation.settings()));
-    observe_program(invocation.operands, observation);
-    const auto assignment =
-        assign(node, std::move(observation), {.dry_run = dry, .while_waiting = say_that_it_waits, .starts_mps = true});
+    const auto assignment = assign_or_stand_back({node, invocation.environment, asked, given, dry}, [&] {
+        const auto job = observe_job(invocation.environment, given, Moment::before_exec);
+        auto observation = observe(invocation.environment, job, asked);
+        observation.program = invocation.operands;
+        observation.is_torch_script = invocation.has(torch_script_switch);
+        return assign(node, std::move(observation),
+                      {.dry_run = dry, .while_waiting = say_that_it_waits, .starts_mps = true});
+    });
     const auto say_all = [&](const std::vector<std::string>& notes) {
         if (!invocation.settings().quiet()) std::ranges::for_each(notes, say);
     };
@@ -51,10 +58,29 @@ Outcome run_command(const Invocation& invocation) {
     if (dry)
         return {invocation.has("json") ? share_json(node, assignment.share) : plan_table(node, {assignment.share})};
 
-    const auto binding = resolve(assignment, program_name(invocation.operands));
+    const auto binding = resolve(assignment);
     say_all(apply_binding(assignment, binding, Reach::calling_thread));
     if (request.verbose) say(describe(assignment));
     return {"", replace_process(invocation, binding)};
+}
+
+std::vector<std::string> run_words_for_torch(std::span<const std::string> words) {
+    const auto divider = std::ranges::find(words, "--");
+    if (divider == words.end()) refuse("torch-worker is for the Python package alone; use `python -m tilebind.torch`");
+    auto line = torch_worker_line({divider + 1, words.end()});
+    const auto& script = line.script;
+    const bool has_script = !script.empty() && (script[0] == "-m" || exists(script[0]));
+    if (!has_script && !holds(line.options, "--dry-run"))
+        refuse(
+            "{}; write `-m tilebind.torch [--OPTION=VALUE...] SCRIPT [ARGUMENT...]`, with = between an option and its "
+            "value",
+            script.empty() ? "no script was given" : "there is no script " + shown(script[0]));
+    std::vector<std::string> run{"run"};
+    append(run, line.options);
+    run.emplace_back("--");
+    run.insert(run.end(), words.begin(), divider);
+    append(run, script);
+    return run;
 }
 
 }  // namespace tilebind::cli

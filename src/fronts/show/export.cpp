@@ -1,6 +1,7 @@
 #include "show/export.hpp"
 
 #include "base/text.hpp"
+#include "plan/visibility.hpp"
 #include "show/export_scripts.hpp"
 #include "show/wrapper_script.hpp"
 #include "view/runtimes.hpp"
@@ -13,6 +14,10 @@ std::string value_in(const Share& share, std::string_view name) {
     for (const auto& [key, value] : share.env)
         if (key == name) return value;
     return "";
+}
+
+bool has_mask(const Share& share) {
+    return std::ranges::any_of(share.env, [](const auto& entry) { return is_mask(entry.first); });
 }
 
 /// The numbers in a rank's mask, for launchers whose flags take nothing else.
@@ -43,7 +48,7 @@ bool binds_gpus(const Node& node, const Request& request, Plan& plan, std::strin
         if (!share.devices.empty() && node.card(share.devices[0]).vendor != node.card(first.devices[0]).vendor)
             refuse("{}'s flags cannot name GPUs of several vendors; choose one with --gpus, or use --for shell",
                    launcher);
-    const bool gpus = !first.devices.empty() && request.see == See::own && !request.keep_gpus;
+    const bool gpus = !first.devices.empty() && request.see == See::own && has_mask(first);
     if (!first.nic.empty() || !first.ccl_cpus.empty() || (!gpus && !first.devices.empty()))
         plan.notes.push_back(
             fmt::format("{}'s flags carry no NIC, oneCCL workers or device index; --for shell carries all", launcher));

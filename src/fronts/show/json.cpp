@@ -23,6 +23,8 @@ Json share_object(const Node& node, const Share& share) {
             {"memory_policy", name_of(share.memory_policy)},
             {"nic", text_or_null(share.nic)},
             {"nics", share.nics},
+            {"threads", share.threads},
+            {"threads_by", name_of(share.threads_by)},
             {"env", object_of(share.env)},
             {"unset", share.unset}};
 }

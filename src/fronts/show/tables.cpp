@@ -62,6 +62,21 @@ std::string findings_text(const std::vector<Finding>& findings) {
     return text;
 }
 
+/// One line for each count of threads that some ranks have.
+std::string thread_lines(const std::vector<Share>& shares) {
+    std::map<std::string, Bitmap> ranks_with;
+    for (const auto& share : shares)
+        if (!share.keep_cpus || share.threads_by != ThreadsBy::cpus)
+            ranks_with[describe_threads(share)].insert(share.rank);
+    std::string text;
+    for (const auto& [threads, ranks] : ranks_with) {
+        const auto some = fmt::format("rank{} {}", ranks.size() > 1 ? "s" : "", ranks.list());
+        text += fmt::format("{}: {}\n", shares.size() > 1 && ranks.size() == count_of(shares) ? "each rank" : some,
+                            threads);
+    }
+    return text;
+}
+
 }  // namespace
 
 std::string aligned(Rows rows) {
@@ -105,7 +120,7 @@ std::string plan_table(const Node& node, const std::vector<Share>& shares) {
     auto text = fmt::format("{}\n{}", node_title(node), aligned(std::move(rows)));
     if (!common.empty()) text += shares.size() > 1 ? "every rank:\n" : "variables:\n";
     for (const auto& entry : common) text += fmt::format("  {}\n", printable(shell_assignments({entry})));
-    return text;
+    return text + thread_lines(shares);
 }
 
 std::string view_tree(const Node& node, const View& view) {

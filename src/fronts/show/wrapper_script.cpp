@@ -97,10 +97,10 @@ std::string rank_finding(const Request& request, const Plan& plan) {
             text += fmt::format(R"(    [ -n "${{RANK:-}}" ] || [ -z "{1}" ] || export RANK="{0}" WORLD_SIZE="{1}")"
                                 "\n",
                                 value_of(launcher.rank.world), value_of(launcher.rank.world_size));
-        if (launcher.programs.get_one_thread && !request.keep_cpus && !request.keep_gpus && !request.num_threads)
+        if (launcher.programs.get_one_thread && request.threads != Threads::none)
             text +=
-                "    [ \"${OMP_NUM_THREADS:-}\" != 1 ] || grep -qz ^OMP_NUM_THREADS= /proc/$PPID/environ ||\n"
-                "        export OMP_NUM_THREADS='' OPENBLAS_NUM_THREADS=\"${OPENBLAS_NUM_THREADS:-1}\"\n";
+                "    [ \"${OMP_NUM_THREADS:-}\" != 1 ] || grep -qz ^OMP_NUM_THREADS= /proc/$PPID/environ || unset "
+                "OMP_NUM_THREADS\n";
         text += fmt::format("    started \"{}\" \"{}\"\nfi\n", rank_expression(launcher), size_expression(launcher));
     }
     if (plan.ranks.size() == 1) text += "started 0 1\n";
@@ -158,10 +158,22 @@ std::map<std::string, std::string> default_tests(const Node& node, const Environ
     return tests;
 }
 
-std::string thread_count_reset(const Node& node) {
+/// The rules for threads, as far as a script that was written beforehand can follow them: it cannot grow a share.
+std::string thread_function(const Node& node, const Request& request) {
     auto counts = whole_job_counts(node);
     sort_unique(counts);
-    return fmt::format("case ${{OMP_NUM_THREADS:-}} in {}) unset OMP_NUM_THREADS ;; esac\n", fmt::join(counts, " | "));
+    std::string text = "# threads COUNT: the rank is about to get so many CPUs.\nthreads() {\n";
+    for (const auto& row : binding_variables())
+        if (counts_threads(row))
+            text += fmt::format("    case ${{{0}:-}} in {1}) [ \"${0}\" -le \"$1\" ] || export {0}=\"$1\" ;; esac\n",
+                                row.name, fmt::join(counts, " | "));
+    // nproc counts the CPUs of the launcher's pin.
+    if (request.threads == Threads::none)
+        text += fmt::format(
+            "    [ -n \"${{OMP_NUM_THREADS:-}}\" ] || [ \"$(nproc)\" -gt {} ] || [ \"$1\" = 1 ] || export "
+            "OMP_NUM_THREADS=1\n",
+            node.cores.front().cpus.size());
+    return text + "}\n";
 }
 
 /// Whether a list of CPUs leads out of a share is decided only for the value that the plan knew.
@@ -196,7 +208,8 @@ std::string exports(const Variables& variables, const std::map<std::string, std:
 
 Export wrapper_script(const Node& node, Environment environment, const Request& request) {
     // What the user has set counts as the script runs, not as it is written.
-    environment.unset("OMP_NUM_THREADS");
+    for (const auto& row : binding_variables())
+        if (sizes_a_pool(row)) environment.unset(row.name);
     for (const auto& name : network_settings()) environment.unset(name);
     Export result{plan(node, environment, request), ""};
     const auto& shares = result.plan.ranks;
@@ -205,7 +218,8 @@ Export wrapper_script(const Node& node, Environment environment, const Request& 
         "[ARGUMENT...]\n{}",
         counted(shares.size(), "rank"), shown(node.name), script_functions);
     script += rank_finding(request, result.plan) + mask_checks(node, environment);
-    if (!request.keep_cpus && !request.num_threads) script += thread_count_reset(node);
+    const bool fits_threads = !request.keep_cpus && !request.num_threads;
+    if (fits_threads) script += thread_function(node, request);
     if (!request.keep_cpus) script += place_checks(environment, request);
     const auto tests = default_tests(node, environment, request, result.plan);
     for (const auto& [name, test] : tests) script += fmt::format("users_{}={}\n", name, test);
@@ -217,6 +231,7 @@ Export wrapper_script(const Node& node, Environment environment, const Request& 
             script += fmt::format("    [ \"${{{0}:-}}\" != {1} ] || unset {0}\n", name,
                                   shell_word(environment.get(name).value_or("")));
         const auto mask = share.cpus.mask();
+        if (fits_threads) script += fmt::format("    threads {}\n", share.cpus.size());
         if (!share.keep_cpus) script += fmt::format("    pin {}\n", mask.substr(mask.find_first_not_of("0x")));
         script += fmt::format("    exec {}\"$@\"\n    ;;\n", binder(share, false));
     }

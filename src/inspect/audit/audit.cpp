@@ -13,7 +13,7 @@ void check_shared_cores(Inquiry& inquiry) {
     for (const auto& core : inquiry.node.cores) {
         std::vector<const Placement*> users;
         for (const auto& rank : inquiry.ranks)
-            if (rank.cpus.intersects(core.cpus)) users.push_back(&rank);
+            if (!rank.shares_cores && rank.cpus.intersects(core.cpus)) users.push_back(&rank);
         if (users.size() < 2) continue;
         auto& finding = inquiry.found(
             "shared_cores",

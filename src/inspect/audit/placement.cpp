@@ -2,28 +2,18 @@
 #include "audit/placement.hpp"
 
 #include "base/text.hpp"
+#include "decide/marks.hpp"
 #include "node/device_names.hpp"
 #include "node/nics.hpp"
+#include "options/request.hpp"
 #include "plan/gpu_choice.hpp"
+#include "plan/threads.hpp"
 #include "probe/mps_daemon.hpp"
+#include "programs/programs.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
-
-/// Logging and installation variables are exported for everyone, so only settings of the library at work count.
-/// A plan that places the workers has already said what its masks hide.
-bool is_set_up_for_oneccl(const Environment& environment, bool planned) {
-    constexpr std::array<std::string_view, 13> settings{"WORKER_", "PROCESS_", "ATL_",   "ZE_",    "KVS_",
-                                                        "LOCAL_",  "TOPO_",    "ALL",    "REDUCE", "BCAST",
-                                                        "OP_",     "SYCL_",    "ENABLE_"};
-    for (const auto& [name, value] : environment.all())
-        for (const auto setting : settings)
-            if (name.starts_with("CCL_") && name.compare(4, setting.size(), setting) == 0 &&
-                !(planned && setting == "WORKER_"))
-                return true;
-    return false;
-}
 
 /// This rank's entry of Cray MPICH's table "NIC:local ranks;...", as libfabric's name for it.
 std::string cray_nic(const Environment& environment, int local_rank) try {
@@ -78,12 +68,14 @@ Placement placement_under(const Node& node, const Environment& environment) {
     placement.denied = filtered(node.leaves(), [&](DeviceId leaf) { return node.access(leaf) == Access::denied; });
     placement.uses_oneccl = is_set_up_for_oneccl(environment, placement.planned);
     placement.nic = named_nics(node, environment, {});
-    placement.uses_mps = environment.has(mps_pipe_variable) ||
-                         holds(split(environment.get("TILEBIND_BOUND").value_or(""), ' '), "mps=true");
-    placement.nic_by_numa = environment.get("MPICH_OFI_NIC_POLICY") == "NUMA";
-    // Further entries are for nested regions, which are off by default.
-    const auto threads = environment.get("OMP_NUM_THREADS").value_or("");
-    placement.threads = whole_number(trim(threads.substr(0, threads.find(',')))).value_or(0);
+    const auto options = request_of(mark_in(environment).options);
+    placement.uses_mps = environment.has(mps_pipe_variable) || options.mps;
+    placement.shares_cores = options.share_cores;
+    placement.nic_by_numa = has_numa_nic_policy(environment);
+    if (const auto pool = largest_pool(environment)) {
+        placement.threads = pool->threads;
+        placement.thread_variable = pool->variable;
+    }
     return placement;
 }
 
@@ -114,6 +106,7 @@ std::vector<Placement> placements_of(const Node& node, const Environment& enviro
     for (const auto& share : plan.ranks) {
         auto& placement = placements.emplace_back(placement_under(node, environment.with(share.env)));
         placement.rank = share.rank;
+        placement.shares_cores = share.shares_cores;
         if (!share.keep_cpus) placement.cpus = share.cpus | share.ccl_cpus;
         if (share.binds_memory()) placement.bound_memory = share.memory;
     }

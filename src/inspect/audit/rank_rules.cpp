@@ -42,11 +42,10 @@ bool could_keep_to_sockets(const Inquiry& inquiry, const Placement& rank) {
     return room >= count_of(inquiry.ranks);
 }
 
-/// Whether tilebind gave the rank cores of a socket that no rank's GPU needs, as `--fill` does.
-bool fills_spare_socket(const Inquiry& inquiry, const Placement& rank, const Bitmap& foreign_sockets) {
-    return rank.planned && std::ranges::none_of(inquiry.uses, [&](const Use& use) {
-               return inquiry.node.sockets(use.local).intersects(foreign_sockets);
-           });
+/// tilebind gives a rank far cores as well as near ones only where they would otherwise idle.
+bool has_spare_cores(const Inquiry& inquiry, const Placement& rank) {
+    const auto competes = [&](const Placement& other) { return &other != &rank && other.cpus.intersects(rank.cpus); };
+    return rank.planned && (rank.shares_cores || std::ranges::none_of(inquiry.ranks, competes));
 }
 
 void check_sockets(Inquiry& inquiry, const Placement& rank, const Use& use) {
@@ -54,7 +53,7 @@ void check_sockets(Inquiry& inquiry, const Placement& rank, const Use& use) {
     if (sockets.size() < 2) return;
     if (!use.leaves.empty() && !use.undecided) {
         const auto foreign = sockets - inquiry.node.sockets(use.local);
-        if (foreign.empty() || fills_spare_socket(inquiry, rank, foreign)) return;
+        if (foreign.empty() || has_spare_cores(inquiry, rank)) return;
     } else if (rank.cpu_only || !could_keep_to_sockets(inquiry, rank)) {
         return;
     }
@@ -128,11 +127,12 @@ void check_threads(Inquiry& inquiry, const Placement& rank) {
         if (&other == &rank || (inquiry.one_launch && other.cpus == rank.cpus)) threads += other.threads;
     if (threads <= rank.cpus.size()) return;
     const auto rivals = threads > rank.threads ? fmt::format(", which carry {} in all", threads) : "";
-    inquiry.fault(rank, "too_many_threads",
-                  fmt::format("rank {} runs {} threads on {} ({}){}", rank.rank, rank.threads,
-                              counted(rank.cpus.size(), "CPU"), rank.cpus.list(), rivals),
-                  fmt::format("set OMP_NUM_THREADS to at most {}, or unset it and launch with `tilebind run`",
-                              std::max(1LL, 1LL * rank.cpus.size() * rank.threads / threads)));
+    inquiry.fault(
+        rank, "too_many_threads",
+        fmt::format("rank {} runs {} threads on {} ({}){}", rank.rank, rank.threads, counted(rank.cpus.size(), "CPU"),
+                    rank.cpus.list(), rivals),
+        fmt::format("set {} to at most {}, or unset it and launch with `tilebind run`", printable(rank.thread_variable),
+                    std::max(1LL, 1LL * rank.cpus.size() * rank.threads / threads)));
 }
 
 void note_unknowns(Inquiry& inquiry, const Placement& rank, const Use& use) {

@@ -104,6 +104,8 @@ Line placement_json(const Placement& placement, const std::string& memory_policy
     if (placement.nic.size() <= most_nic_bytes || !holds(placement.nic, ',')) add("nic", placement.nic);
     if (placement.uses_oneccl) json["oneccl"] = true;
     if (placement.threads > 0) json["threads"] = placement.threads;
+    if (placement.thread_variable != Placement{}.thread_variable) json["thread_variable"] = placement.thread_variable;
+    if (placement.shares_cores) json["shares_cores"] = true;
     if (placement.uses_mps) json["mps"] = true;
     if (placement.nic_by_numa) json["nic_by_numa"] = true;
     if (placement.cpu_only) json["cpu_only"] = true;
@@ -194,6 +196,8 @@ std::optional<Placement> parse_placement(const Node& node, std::string_view json
     placement.nic = parsed.value("nic", "");
     placement.uses_oneccl = parsed.value("oneccl", false);
     placement.threads = number_in(parsed.value("threads", nlohmann::json(0)).dump(), 0, INT_MAX, "threads");
+    placement.thread_variable = parsed.value("thread_variable", placement.thread_variable);
+    placement.shares_cores = parsed.value("shares_cores", false);
     placement.uses_mps = parsed.value("mps", false);
     placement.nic_by_numa = parsed.value("nic_by_numa", false);
     placement.cpu_only = parsed.value("cpu_only", false);

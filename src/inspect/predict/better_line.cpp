@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "plan/variables.hpp"
+#include "predict/unknown_programs.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -14,7 +15,8 @@ bool has_finding(const Verdict& verdict, std::string_view kind) {
 /// Whether a finding goes back to this NAME=VALUE.
 bool is_at_fault(const Verdict& verdict, std::string_view assignment) {
     const auto name = assignment.substr(0, assignment.find('='));
-    if (name == "OMP_NUM_THREADS") return has_finding(verdict, "too_many_threads");
+    if (const auto* row = binding_variable(name); row != nullptr && sizes_a_pool(*row))
+        return has_finding(verdict, "too_many_threads");
     if (subject_of(name) == affects::network || name == "NCCL_IB_HCA") return has_finding(verdict, "far_nic");
     const bool hides = name.ends_with("_VISIBLE_DEVICES") || name == variable::ze_mask || name == variable::selector;
     return hides && (has_finding(verdict, "no_device") || has_finding(verdict, "idle_device"));
@@ -54,7 +56,7 @@ std::string choice_options(const JudgedLaunch& launch, std::vector<std::string>&
     if (program.gpus_needed > 1 || (sees_several && placements.size() == 1)) return "--keep-gpus";
     if (!sees_several || program.rule) return "";
     // Frameworks such as Lightning and JAX count on all GPUs, and the line does not show them.
-    const bool keeps = program.is_python || wrappers.has_unread_script;
+    const bool keeps = mentions_python(wrappers.program) || wrappers.has_unread_script;
     notes.emplace_back(
         keeps
             ? "the line with tilebind keeps the GPUs that the program sees, and takes rank r to pick GPU r; if the "

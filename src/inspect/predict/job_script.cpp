@@ -1,6 +1,7 @@
 #include "predict/job_script.hpp"
 
 #include <set>
+#include "predict/unknown_programs.hpp"
 
 #include "base/text.hpp"
 #include "predict/prefixes.hpp"
@@ -192,9 +193,8 @@ bool starts_launcher(std::span<const Word> words) {
 
 bool names_program(std::span<const Word> words) {
     const auto texts = transformed(words, &Word::text);
-    const auto traits = traits_of(texts, {});
-    return starts_launcher(words) || holds(texts[0], '/') || !words[0].unexpanded.empty() || traits.is_python ||
-           !traits.name.empty();
+    return starts_launcher(words) || holds(texts[0], '/') || !words[0].unexpanded.empty() || mentions_python(words) ||
+           !traits_of(texts, {}).name.empty();
 }
 
 bool starts_utility(std::span<const Word> words) {

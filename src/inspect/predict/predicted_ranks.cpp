@@ -58,8 +58,8 @@ ProgramTraits traits_on(const Node& node, const StartingRank& rank) {
 /// The numbers of the GPUs that a rank is known to ask for, among the `seen`.
 std::vector<int> asked_gpus(const StartingRank& rank, const ProgramTraits& program, int seen, int ranks,
                             LineLayout& layout) {
-    if (program.starts_workers && program.gpus_needed > 0)
-        return Bitmap::parse(number_run(0, program.gpus_needed)).members();
+    // A server has no rule to pick by, since it starts a worker on each.
+    if (!program.rule && program.gpus_needed > 0) return Bitmap::parse(number_run(0, program.gpus_needed)).members();
     // A lone process may start a thread for each GPU.
     if (program.rule && (ranks > 1 || program.rule->numbers.size() == 1)) {
         if (seen > 1)

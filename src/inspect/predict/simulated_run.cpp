@@ -4,6 +4,8 @@
 #include "decide/decide.hpp"
 #include "decide/job.hpp"
 #include "decide/job_slots.hpp"
+#include "gather/standing_back.hpp"
+#include "options/run_line.hpp"
 
 namespace tilebind {
 namespace {
@@ -49,14 +51,24 @@ Observation simulated_observation(const Node& node, Launch launch, const Startin
     Observation observation{variables, job_of(launch, variables, rank.run->rank_override()),
                             with_sources(Settings(variables, rank.run->typed_settings))};
     observation.program = rank.run->operands;
+    observation.is_torch_script = rank.run->has(torch_script_switch);
     observation.host = "the node";
     if (const RankState state(node, observation); state.asked.request.any_part)
         if (const JobSlots slots(state); slots.count() > 0) observation.slot = slots.slot(0);
     return observation;
 }
 
-void apply_to(StartingRank& rank, const Assignment& assignment, const Observation& observation) {
-    const auto binding = resolve(assignment, program_name(observation.program));
+/// False if `run` would change nothing in place of that step.
+bool or_stand_back(const SourcedRequest& asked, LineLayout& layout, const std::function<void()>& step) try {
+    if (!asked.request.off) step();
+    return !asked.request.off;
+} catch (const Error& error) {
+    layout.note(note_on_standing_back(asked, error));
+    return false;
+}
+
+void apply_to(StartingRank& rank, const Assignment& assignment) {
+    const auto binding = resolve(assignment);
     for (const auto& name : binding.unset) rank.environment.unset(name);
     rank.environment = rank.environment.with(binding.set);
     if (binding.cpus) rank.cpus = *binding.cpus;
@@ -84,23 +96,34 @@ void simulate_run(Node node, const Environment& outer, const LaunchLine& line, s
     std::map<std::pair<const WorkerParent*, int>, std::vector<std::string>> meetings;
     for (auto& rank : ranks) {
         if (rank.run == nullptr) continue;
-        const auto& observation =
-            observed.emplace_back(&rank, simulated_observation(node, launch, rank, layout)).second;
-        const auto& own = observation.job.rank;
-        if (const auto entry = entry_for_peers(node, observation)) {
-            auto& meeting = meetings[{rank.parent.get(), own.local_size}];
-            meeting.resize(own.local_size);
-            meeting[own.local] = *entry;
-        }
+        const auto asked = with_sources(Settings(known_variables(rank.environment), rank.run->typed_settings));
+        // A rank that was typed wrongly is refused like any malformed option.
+        if (const auto given = rank.run->rank_override(); given.local || given.local_size)
+            simulated_observation(node, launch, rank, layout);
+        const auto observe = [&] {
+            auto observation = simulated_observation(node, launch, rank, layout);
+            const auto& own = observation.job.rank;
+            if (const auto entry = entry_for_peers(node, observation)) {
+                auto& meeting = meetings[{rank.parent.get(), own.local_size}];
+                meeting.resize(own.local_size);
+                meeting[own.local] = *entry;
+            }
+            observed.emplace_back(&rank, std::move(observation));
+        };
+        if (!or_stand_back(asked, layout, observe)) continue;
+        const auto& observation = observed.back().second;
         if (observation.slot) layout.note("--part any is taken to find the first part free");
     }
-    for (const auto& [rank, observation] : observed) {
+    for (const auto& entry : observed) {
+        const auto& observation = entry.second;
         const auto& own = observation.job.rank;
-        const auto assignment = decide(
-            node, observation,
-            gathered_from(meetings[{rank->parent.get(), own.local_size}], own.local, observation.asked.request.wait));
-        for (const auto& note : assignment.notes) layout.note(note);
-        apply_to(*rank, assignment, observation);
+        const auto& meeting = meetings[{entry.first->parent.get(), own.local_size}];
+        or_stand_back(observation.asked, layout, [&] {
+            const auto assignment =
+                decide(node, observation, gathered_from(meeting, own.local, observation.asked.request.wait));
+            for (const auto& note : assignment.notes) layout.note(note);
+            apply_to(*entry.first, assignment);
+        });
     }
 } catch (const Error& error) {
     refuse("`tilebind run` would refuse this launch: {}", error.what());

@@ -14,7 +14,23 @@ bool name_has(const Word& word, Names parts) {
 
 bool sounds_like_binding(const Word& word) { return name_has(word, {"gpu", "affinity", "bind", "rank"}); }
 
+/// Whether a Python program sets the affinity of a process.
+bool calls_pinning_function(std::string_view python) {
+    return std::ranges::any_of(split(python, '\n'), [](std::string_view line) {
+        line = line.substr(0, line.find('#'));
+        // Without an argument, psutil's function only reads.
+        return has_text(line, "sched_setaffinity(") || has_text(line, "tilebind.bind(") ||
+               (has_text(line, ".cpu_affinity(") && !has_text(line, ".cpu_affinity()"));
+    });
+}
+
 }  // namespace
+
+bool mentions_python(std::span<const Word> words) {
+    return std::ranges::any_of(words, [](const Word& word) {
+        return has_text(word.text, "python") || has_text(word.text, "pypy") || word.text.ends_with(".py");
+    });
+}
 
 bool seems_launcher(std::span<const Word> words) {
     if (starts_launcher(words) || is_among(base_name(words[0]), {"hwloc-bind", "mpibind", "likwid-pin", "ssh", "pdsh"}))

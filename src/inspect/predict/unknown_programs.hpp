@@ -18,4 +18,6 @@ bool seems_to_choose_gpu(std::span<const Word> words);
 /// By its arguments, or by the text of its Python file if that is at hand.
 bool pins_itself(std::span<const Word> words, const ShellVariables& variables);
 
+bool mentions_python(std::span<const Word> words);
+
 }  // namespace tilebind

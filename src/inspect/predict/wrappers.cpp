@@ -10,6 +10,7 @@
 #include "predict/prefixes.hpp"
 #include "predict/rank_script.hpp"
 #include "predict/unknown_programs.hpp"
+#include "programs/torch_worker.hpp"
 #include "simulators/worker_line.hpp"
 #include "tilebind/limits.hpp"
 #include "view/runtimes.hpp"
@@ -32,21 +33,21 @@ void enter_container(Environment& environment) {
             if (name.starts_with(prefix)) environment.set(name.substr(prefix.size()), value);
 }
 
-/// `-m tilebind.torch` is `tilebind run` around Python.
-std::vector<Word> worker_command(const WorkerLine& launch, Words words) {
+/// `-m tilebind.torch` and `tilebind-python` are `tilebind run` around Python.
+std::vector<Word> worker_command(const WorkerLine& launch, Words words, const Environment& environment) {
     std::vector<Word> command;
-    const auto add = [&](Names texts) {
-        for (const auto text : texts) command.push_back(word_of(text));
-    };
-    if (words.size() > 1 && words[1].text == "tilebind.torch") {
-        add({"tilebind", "run"});
-        for (words = words.subspan(2); !words.empty() && words[0].text.starts_with("--"); words = words.subspan(1))
-            if (words[0].text != "--") command.push_back(words[0]);
-        const auto is_see = [](const Word& word) { return word.text.starts_with("--see"); };
-        if (std::ranges::none_of(command, is_see)) add({"--see=by-rank"});
-        add({"--"});
+    const bool has_module = words.size() > 1 && words[1].text == "tilebind.torch";
+    const bool has_python = launch.launcher == &torchrun_launcher && launch.runs_python &&
+                            environment.get("PYTHON_EXEC").value_or("").ends_with("tilebind-python");
+    if (has_module || has_python) {
+        const auto rest = words.subspan(has_module ? 2 : 0);
+        const auto line = torch_worker_line(transformed(rest, &Word::value));
+        command = {word_of("tilebind"), word_of("run")};
+        for (const auto& option : line.options) command.push_back(word_of(option));
+        command.push_back(word_of("--"));
+        words = rest.last(std::min(rest.size(), line.script.size()));
     }
-    if (launch.runs_python) add({"python"});
+    if (launch.runs_python) command.push_back(word_of("python"));
     append(command, words);
     return command;
 }
@@ -236,7 +237,7 @@ class WrapperChain {
             found_.has_binder = found_.has_binder || !launch.runs_python || !launch.binding.empty();
         }
         rank.parent = std::make_shared<WorkerParent>(WorkerParent{launch.launcher, count, rank.cpus, rank.environment});
-        rank.command = commands_.emplace_back(worker_command(launch, program));
+        rank.command = commands_.emplace_back(worker_command(launch, program, rank.environment));
         rank.is_in_script = true;
         if (launch.launcher->programs.get_one_thread && count > 1 && !rank.environment.has("OMP_NUM_THREADS"))
             rank.environment.set("OMP_NUM_THREADS", "1");
