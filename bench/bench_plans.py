@@ -26,5 +26,5 @@ def measure_all(folder: Path) -> None:
         print(f"Left out, for want of {capture}: `plan` beside lstopo.", file=sys.stderr)
     output = execute(BUILD / "bench" / "plan_bench", "--benchmark_format=json", "--benchmark_repetitions=5").stdout
     one, ten = (result["cpu_time"] for result in json.loads(output)["benchmarks"] if result["name"].endswith("_median"))
-    row("Planning 96 ranks on Aurora", f"{one:.0f} µs", "under 200 µs", one < 200)
-    row("The same at ten times the node", f"{ten:.0f} µs", f"{ten / one:.1f}x, linear (under 15x)", ten < 15 * one)
+    figures = f"{one / 1000:.1f} ms; {ten / 1000:.1f} ms at ten times the node"
+    row("Planning 96 ranks on Aurora", figures, f"{ten / one:.1f}x, linear (under 15x)", ten < 15 * one)

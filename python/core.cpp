@@ -339,7 +339,7 @@ void bind_plan(nb::module_& module) {
         [](const Node& node, const MaybeEnvironment& variables, std::optional<std::string> ranks,
            const Strings& options, const std::optional<std::vector<Strings>>& grants) {
             const auto environment = environment_of(variables);
-            auto asked = with_sources(settings_of(options, environment));
+            auto asked = options_of(settings_of(options, environment));
             auto& request = asked.request;
             request.ranks = ranks ? number_in(*ranks, 1, limits::ranks_per_node, "ranks") : rank_per_device;
             if (grants && ranks && request.ranks != count_of(*grants))
@@ -365,7 +365,7 @@ nb::tuple bound_by(const Strings& options, Prepare prepare) {
     const auto settings = settings_of(options, environment);
     const auto prepared = [&] {
         const nb::gil_scoped_release released;
-        return prepare(with_sources(settings), environment);
+        return prepare(options_of(settings), environment);
     }();
     const auto bound = apply_prepared(prepared);
     return nb::make_tuple(bound.share, dict_of(prepared.binding.set), prepared.binding.unset,
@@ -378,20 +378,20 @@ void bind_binding(nb::module_& module) {
     module.def(
         "bind",
         [](std::string_view node, std::optional<int> rank, std::optional<int> ranks, const Strings& options) {
-            return bound_by(options, [&](const SourcedRequest& asked, const Environment& environment) {
+            return bound_by(options, [&](const Options& asked, const Environment& environment) {
                 return prepare_binding(asked, environment, {rank, ranks}, node, check_signals);
             });
         },
         "node"_a, "rank"_a.none(), "ranks"_a.none(), "options"_a);
     module.def("bind_near", [](std::string_view node, std::string_view device, const Strings& options) {
-        return bound_by(options, [&](const SourcedRequest& asked, const Environment& environment) {
+        return bound_by(options, [&](const Options& asked, const Environment& environment) {
             return prepare_binding_near(asked, environment, device, node);
         });
     });
     module.def("bind_among", [](std::string_view node, int rank, int ranks, bool spans_job, const Exchange& exchange,
                                 const Strings& options) {
         const NodeRanks peers{rank, ranks, spans_job, exchange};
-        return bound_by(options, [&](const SourcedRequest& asked, const Environment& environment) {
+        return bound_by(options, [&](const Options& asked, const Environment& environment) {
             return prepare_binding_among(asked, environment, peers, node);
         });
     });

@@ -68,7 +68,7 @@ function(tilebind_library name uses)
   endif()
 endfunction()
 
-tilebind_library(core tilebind_internal base node probe view options plan)
+tilebind_library(core tilebind_internal base node probe view options place plan)
 tilebind_library(bind tilebind_core launchers programs decide observe gather apply choice plugin)
 tilebind_library(inspect tilebind_bind audit script simulators predict running health live)
 target_link_libraries(tilebind_core PRIVATE CLI11::CLI11)

@@ -12,6 +12,7 @@
 #pragma GCC visibility push(default)
 namespace tilebind {
 
+/// This process's place in its launch, as its variables and its ancestors show it.
 Job this_job(const Environment& environment, RankOverride given = {});
 
 /// If the node is this machine, narrows its allowed CPUs to those of the job that this process is in.
@@ -19,7 +20,7 @@ Node within_this_job(Node node, const Environment& environment);
 
 /// Plans the node for this process's job and picks this rank's share. Changes nothing in the process. Where ranks may
 /// have been given different things it meets the others first, and `--part any` waits for a free part.
-Assignment assign(Node node, const Environment& environment, Request request, const Job& job);
+Assignment assign(const Node& node, const Environment& environment, const Request& request, const Job& job);
 
 /// Binds every thread of this process to the share's CPUs, sets the calling thread's memory policy, and reads both
 /// back. Sets no variable. If it throws, the process is as it was.
@@ -37,13 +38,6 @@ Assignment bind_near(std::string_view device, const Request& request = default_r
 /// Gives one line to all ranks of the node, and returns those of all, by rank.
 using Exchange = std::function<std::vector<std::string>(const std::string&)>;
 
-/// For a process whose GPU runtime may be running: binds as above, but writes no mask. TILEBIND_DEVICE names the
-/// device, which `DeviceChoice` then picks among all that are shown.
-Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source = {});
-/// The same, where the ranks can tell each other their grants. `exchange` is called once, also if binding fails.
-Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source,
-                             const Exchange& exchange);
-
 /// A communicator's ranks on this node.
 struct NodeRanks {
     int rank = 0;
@@ -52,8 +46,12 @@ struct NodeRanks {
     Exchange exchange;
 };
 
-/// What `mpi.hpp` calls: as above, for any communicator. One that leaves out some of the node's ranks does not divide
-/// the whole node, unless the request names its GPUs or its part. Each rank then takes its share of the launch.
+/// What `mpi.hpp` calls, for a process whose GPU runtime may be running. It binds as `bind` does, but writes no mask.
+/// TILEBIND_DEVICE names the device, which `DeviceChoice` then picks among all that are shown. The exchange is called
+/// once, also if binding fails.
+///
+/// A communicator that leaves out some of the node's ranks does not divide the whole node, unless the request names its
+/// GPUs or its part. Each rank then takes its share of the launch.
 Assignment bind_among(const NodeRanks& peers, const Request& request = default_request(),
                       std::string_view node_source = {});
 

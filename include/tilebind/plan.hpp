@@ -69,50 +69,61 @@ inline constexpr int part_per_device = -1;
 inline constexpr double default_wait_seconds = 3;
 
 struct Request {
-    int ranks = 1;              ///< On this node; or `rank_per_device`.
-    std::optional<Per> per;     ///< Tiles unless set. Setting it, `gpus` or `gpus_per_rank` makes GPUs a requirement.
-    std::optional<int> slices;  ///< Per tile, with Per::slice: 2 or 4.
-    std::optional<std::string> gpus;   ///< A list of device names.
-    std::optional<int> gpus_per_rank;  ///< Or `all_gpus`.
-    std::optional<CpuSet> cpus;
-    CpuSet reserve;
-    std::optional<int> cores_per_rank;
+    int ranks = 1;  ///< On this node; or `rank_per_device`.
+
+    // Which GPUs a rank gets.
+    std::optional<Per> per = {};  ///< Tiles unless set. Setting it, `gpus` or `gpus_per_rank` makes GPUs a requirement.
+    std::optional<int> slices = {};         ///< Per tile, with Per::slice: 2 or 4.
+    std::optional<std::string> gpus = {};   ///< A list of device names.
+    std::optional<int> gpus_per_rank = {};  ///< Or `all_gpus`.
+    bool gpus_optional = false;             ///< `per` and `gpus_per_rank` make GPUs no requirement.
+    bool keep_gpus = false;                 ///< The program picks its own GPU, and no mask is written.
+    std::optional<GpuChoice> gpu_choice = {};
+    Bitmap cpu_only = {};  ///< The local ranks that get no GPU.
+    Order order = Order::cpu;
+    bool fill = false;  ///< Leave no device or core idle.
+
+    // What it is shown.
+    std::optional<See> see = {};  ///< Unless it is set, its own devices, or what the launcher's programs need.
+    Masks masks = Masks::automatic;
+    std::optional<Hierarchy> hierarchy =
+        {};                 ///< Written in place of the inherited one, where it can express the request.
+    bool portable = false;  ///< Masks by number, not UUID, so that they fit every node of this kind.
+    bool mps = false;       ///< Only `tilebind run` can start NVIDIA's Multi-Process Service.
+
+    // Its cores and threads.
+    std::optional<CpuSet> cpus = {};
+    CpuSet reserve = {};
+    std::optional<int> cores_per_rank = {};
+    std::optional<int> cpu_only_cores = {};  ///< For each rank without a GPU; one unless set.
     bool smt = false;
     bool keep_cpus = false;
-    Order order = Order::cpu;
-    See see = See::own;
+    bool share_cores = false;  ///< Ranks whose GPUs have the same local cores all run on those.
+    Threads threads = Threads::none;
+    std::optional<int> num_threads = {};  ///< For every thread pool; or `share_threads`, or `keep_threads`.
+    int ccl_workers = 0;                  ///< Cores per rank for oneCCL's worker threads.
+    std::optional<CpuSet> ccl_cpus = {};  ///< Where they come from; else from the rank's own share.
+
+    // Its memory and network.
     MemoryPolicy memory = MemoryPolicy::first_touch;
     bool nic = true;
-    int ccl_workers = 0;             ///< Cores per rank for oneCCL's worker threads.
-    std::optional<CpuSet> ccl_cpus;  ///< Where they come from; else from the rank's own share.
-    int part = 0;                    ///< This job is number `part` of `parts` that share the node.
-    int parts = 1;
-    std::optional<Hierarchy> hierarchy;    ///< Written in place of the inherited one, where it can express the request.
-    bool portable = false;                 ///< Masks by number, not UUID, so that they fit every node of this kind.
     std::optional<std::string> nics = {};  ///< What was typed for `--nic`: "nearest", "all" or a list.
-    bool see_chosen = false;               ///< `see` stands also under launchers that have another default.
-    bool gpus_optional = false;            ///< `per` and `gpus_per_rank` make GPUs no requirement.
-    Masks masks = Masks::automatic;
-    bool fill = false;  ///< Leave no device or core idle.
-    Threads threads = Threads::none;
-    Bitmap cpu_only = {};                    ///< The local ranks that get no GPU.
-    std::optional<int> cpu_only_cores = {};  ///< For each of them; one unless set.
-    // Only a launch heeds the rest.
-    std::optional<int> any_part = {};  ///< Take a free one of so many parts; or `part_per_device`.
-    GrantScope grant = GrantScope::automatic;
-    double wait = default_wait_seconds;  ///< For the next rank to arrive at a meeting.
-    bool strict = false;                 ///< Fail rather than assume what the other ranks were given.
-    bool verbose = false;
-    // These stand last, since programs may fill in the fields above by position.
-    bool keep_gpus = false;  ///< The program picks its own GPU, and no mask is written.
-    std::optional<GpuChoice> gpu_choice = {};
-    std::optional<int> num_threads = {};  ///< For every thread pool; or `share_threads`, or `keep_threads`.
-    bool mps = false;                     ///< Only `tilebind run` can start NVIDIA's Multi-Process Service.
-    bool share_cores = false;             ///< Ranks whose GPUs have the same local cores all run on those.
-    bool off = false;                     ///< A launch changes nothing.
+
+    // Other jobs on the node.
+    int part = 0;  ///< This job is number `part` of `parts` that share the node.
+    int parts = 1;
+    std::optional<int> any_part = {};  ///< A launch takes a free one of so many parts; or `part_per_device`.
     /// Independent workers use the node too, so a single rank takes one device, and only cores that are local to it.
     bool one_of_many = false;
 
+    // Only a launch heeds the rest.
+    GrantScope grant = GrantScope::automatic;
+    double wait = default_wait_seconds;  ///< For the next rank to arrive at a meeting.
+    bool strict = false;                 ///< Fail rather than assume what the other ranks were given.
+    bool off = false;                    ///< Change nothing.
+    bool verbose = false;
+
+    [[nodiscard]] See see_or_own() const { return see.value_or(See::own); }
     bool operator==(const Request&) const = default;
 };
 
@@ -133,6 +144,7 @@ inline constexpr unsigned network = 1U << 5;
 inline constexpr unsigned narrows = 1U << 6;  ///< It takes a part of what there is, and so is applied only once.
 inline constexpr unsigned widens = 1U << 7;   ///< It may want more than a share that was made without it holds.
 inline constexpr unsigned pinning = 1U << 8;  ///< It pins threads, which needs CPUs that no other rank has.
+inline constexpr unsigned anything = ~0U;
 }  // namespace affects
 
 struct RequestOption {
@@ -142,7 +154,8 @@ struct RequestOption {
     void (*set)(Request&, std::string_view option, std::string_view value);
     /// The value as it would be typed. Empty at the default, and null for an option that changes no share.
     std::string (*get)(const Request&) = nullptr;
-    unsigned effects = 0;  ///< Bits of `affects`.
+    void (*reset)(Request&) = nullptr;  ///< Puts it back to its default. Null where `get` is.
+    unsigned effects = 0;               ///< Bits of `affects`.
 };
 
 /// The options that every front offers.

@@ -8,6 +8,8 @@
 #include "base/text.hpp"
 #include "decide/decide.hpp"
 #include "decide/job.hpp"
+#include "decide/layers.hpp"
+#include "decide/peers.hpp"
 #include "generators.hpp"
 #include "node/device_names.hpp"
 #include "plan/threads.hpp"
@@ -111,10 +113,12 @@ class RandomLaunch {
         std::vector<std::string> entries;
         for (const auto& rank : ranks) {
             observations.push_back(observe(rank, is_unasked));
-            entries.push_back(rank.is_late ? "" : entry_for_peers(node, observations.back()).value_or(""));
+            const auto situation = situation_of(node, observations.back());
+            entries.push_back(rank.is_late ? "" : entry_for_peers(situation, layered_options(situation)).value_or(""));
         }
         for (int index = 0; index < count_of(ranks); ++index) {
-            const auto assignment = decide(node, observations[index], gathered_from(entries, index, 3));
+            const auto situation = situation_of(node, observations[index]);
+            const auto assignment = decide(situation, layered_options(situation), gathered_from(entries, index, 3));
             const auto binding = resolve(assignment);
             auto& [environment, cpus] = ranks[index].after;
             for (const auto& name : binding.unset) environment.unset(name);
@@ -123,7 +127,7 @@ class RandomLaunch {
             ranks[index].notes = assignment.notes;
             RC_LOG() << fmt::format("{} of {}, defaults {}: {} {} -> {} on {}; {}\n", launcher_.name,
                                     outer_.cpus.list(), defaults_, ranks[index].before.cpus.list(), entries[index],
-                                    describe(assignment), assignment.mark, fmt::join(assignment.notes, "; "));
+                                    describe(assignment), assignment.marks, fmt::join(assignment.notes, "; "));
         }
     }
 
@@ -194,11 +198,9 @@ class RandomLaunch {
         launch.cpu_quota = quota_;
         const Settings settings(environment, parse_options(is_unasked ? "" : rank.options),
                                 parse_options(defaults_, "the site"));
-        return {.environment = environment,
-                .job = job_of(launch, environment, {}),
-                .asked = with_sources(settings),
-                .program = program,
-                .is_unasked = is_unasked};
+        const Call call{
+            .environment = environment, .asked = options_of(settings), .program = program, .is_unasked = is_unasked};
+        return {call, job_of(launch, environment, {})};
     }
 
     const Launcher& launcher_ = any_launcher();

@@ -161,7 +161,8 @@ void grants(Text text) {
     const auto exchange = [&](Text own) { return std::vector{own, own.substr(0, own.find(';') + 1) + text}; };
     const Environment environment{{"MPI_LOCALRANKID", "0"}, {"MPI_LOCALNRANKS", "2"}, {"CUDA_VISIBLE_DEVICES", "0"}};
     static const auto job = this_job(environment);
-    assign(small_node(), observe(environment, job, {{}}), {true, exchange});
+    assign(small_node(),
+           {.environment = environment, .asked = {}, .purpose = Purpose::dry_run, .job = job, .exchange = exchange});
 }
 
 struct Target {

@@ -63,12 +63,16 @@ bool set_memory_policy(int mode, const Bitmap& nodes) {
     return syscall(SYS_set_mempolicy, mode, words.data(), words.size() * word_bits + 1) == 0;
 }
 
+int kernel_mode(MemoryPolicy policy, const Bitmap& nodes) {
+    if (policy == MemoryPolicy::interleave) return MPOL_INTERLEAVE;
+    if (!spills_over(policy)) return MPOL_BIND;
+    return nodes.size() > 1 ? preferred_many : MPOL_PREFERRED;
+}
+
 /// Returns the cause of a failure.
 std::string bind_memory(MemoryPolicy policy, const Bitmap& nodes) {
     if (policy == MemoryPolicy::none) return set_memory_policy(MPOL_DEFAULT, {}) ? "" : system_message(errno);
-    const int preferred = nodes.size() > 1 ? preferred_many : MPOL_PREFERRED;
-    const int mode = policy == MemoryPolicy::interleave ? MPOL_INTERLEAVE : spills_over(policy) ? preferred : MPOL_BIND;
-    if (!set_memory_policy(mode, nodes))
+    if (!set_memory_policy(kernel_mode(policy, nodes), nodes))
         return errno == EPERM ? "the kernel forbids it, as it does in a container without the capability SYS_NICE "
                                 "(docker run --cap-add SYS_NICE)"
                               : system_message(errno);
@@ -88,7 +92,7 @@ MemoryBinding memory_binding() {
 void apply_binding(const Assignment& assignment) { apply_binding(assignment, resolve(assignment), Reach::all_threads); }
 
 std::vector<std::string> apply_binding(const Assignment& assignment, const Binding& binding, Reach reach) {
-    require_same_machine(assignment);
+    if (const auto mismatch = other_machine_error(assignment)) throw Error(*mismatch);
     // Memory goes first, since one thread's policy is easier to take back than the CPUs of all.
     const bool sets_policy = binding.memory_policy != MemoryPolicy::first_touch;
     const auto before = sets_policy ? memory_policy() : KernelPolicy{};

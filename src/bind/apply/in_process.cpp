@@ -11,6 +11,7 @@
 #include "decide/near_device.hpp"
 #include "gather/assign.hpp"
 #include "gather/standing_back.hpp"
+#include "observe/observe.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/probe.hpp"
 #include "view/runtimes.hpp"
@@ -28,44 +29,33 @@ std::optional<int> call_if_loaded(const char* file, const char* name, Arguments.
     return function != nullptr ? std::optional(function(arguments...)) : std::nullopt;
 }
 
-Observation observe_this_process(const SourcedRequest& asked, const Environment& environment, RankOverride given,
-                                 Moment moment) {
-    const auto places = has_moved_process ? CpuSet{} : openmp_pinned_cpus(environment);
-    auto observation = observe(environment, observe_job(environment, given, moment, places), asked);
-    observation.has_fixed_places = has_immovable_places(environment);
-    return observation;
+Call call_of_this_process(const Options& asked, const Environment& environment, RankOverride given, Moment moment) {
+    return {.environment = environment,
+            .asked = asked,
+            .moment = moment,
+            .given = given,
+            .program = {program_invocation_name},
+            .openmp_cpus = has_moved_process ? CpuSet{} : openmp_pinned_cpus(environment),
+            .has_fixed_places = has_immovable_places(environment)};
 }
 
-/// Lightning's own launcher gives its workers LOCAL_RANK, and not their number on the node.
-Observation observe_or_advise(const SourcedRequest& asked, const Environment& environment, RankOverride given) try {
-    return observe_this_process(asked, environment, given, Moment::in_process);
-} catch (const Error& error) {
-    if (given.local || !environment.has("LOCAL_RANK")) throw;
-    fail(error.kind(), "{}. A worker that chooses its own GPU, as Lightning's do, binds with bind(device=...) instead",
-         error.what());
+PreparedBinding prepared_from(const Node& node, const Environment& environment, const Assignment& assignment) {
+    return {assignment, resolve(assignment), default_thread_counts(node, environment, assignment.cpus_before)};
 }
 
-PreparedBinding prepare(SourcedRequest asked, const Environment& environment, RankOverride given,
-                        std::string_view node_source, const std::function<Observation()>& observe,
-                        const GatherOptions& options) {
-    const auto node = node_for(node_source, environment);
-    asked.is_node_typed = !node_source.empty();
-    CpuSet pinned;
-    auto assignment = assign_or_stand_back({node, environment, asked, given}, [&] {
-        const auto observation = observe();
-        pinned = observation.job.launch->pinned;
-        return assign(node, observation, options);
-    });
-    auto binding = resolve(assignment);
-    return {std::move(assignment), std::move(binding), default_thread_counts(node, environment, pinned)};
+PreparedBinding prepare(Call call, std::string_view node_source) {
+    const auto node = node_for(node_source, call.environment);
+    call.asked.is_node_typed = !node_source.empty();
+    return prepared_from(node, call.environment, assign(node, call));
 }
 
-PreparedBinding prepare_without_mask(const SourcedRequest& asked, const Environment& environment, RankOverride given,
+PreparedBinding prepare_without_mask(const Options& asked, const Environment& environment, RankOverride given,
                                      std::string_view node_source, const Exchange& exchange) {
     if (asked.request.any_part)
         refuse("--part any must act before a GPU runtime starts; launch with `tilebind run --part any`");
-    const auto observe = [&] { return observe_this_process(asked, environment, given, Moment::after_start); };
-    return prepare(asked, environment, given, node_source, observe, {false, exchange});
+    auto call = call_of_this_process(asked, environment, given, Moment::after_start);
+    call.exchange = exchange;
+    return prepare(std::move(call), node_source);
 }
 
 /// The launcher's count of the ranks on this node, if it tells one.
@@ -97,10 +87,11 @@ std::optional<std::string> started_runtime() {
     return std::nullopt;
 }
 
-PreparedBinding prepare_binding(const SourcedRequest& asked, const Environment& environment, RankOverride given,
+PreparedBinding prepare_binding(const Options& asked, const Environment& environment, RankOverride given,
                                 std::string_view node_source, const std::function<void()>& while_waiting) {
-    const auto observe = [&] { return observe_or_advise(asked, environment, given); };
-    auto prepared = prepare(asked, environment, given, node_source, observe, {.while_waiting = while_waiting});
+    auto call = call_of_this_process(asked, environment, given, Moment::in_process);
+    call.while_waiting = while_waiting;
+    auto prepared = prepare(std::move(call), node_source);
     const auto changes_view = [&](const auto& entry) {
         return holds(variable::read_by_runtimes, entry.first) && environment.get(entry.first) != entry.second;
     };
@@ -113,8 +104,8 @@ PreparedBinding prepare_binding(const SourcedRequest& asked, const Environment& 
     return prepared;
 }
 
-PreparedBinding prepare_binding_among(const SourcedRequest& asked, const Environment& environment,
-                                      const NodeRanks& peers, std::string_view node_source) {
+PreparedBinding prepare_binding_among(const Options& asked, const Environment& environment, const NodeRanks& peers,
+                                      std::string_view node_source) {
     const bool has_own_part = asked.is_typed("gpus") || asked.is_typed("part");
     const auto ranks = peers.spans_job || has_own_part ? peers.ranks : launchers_ranks(environment);
     if (ranks == peers.ranks)
@@ -127,7 +118,7 @@ PreparedBinding prepare_binding_among(const SourcedRequest& asked, const Environ
     // are let go first, since the ranks of the launch may have to meet.
     if (peers.exchange) peers.exchange("");
     auto prepared = prepare_without_mask(asked, environment, {}, node_source, {});
-    if (peers.rank == 0 && !prepared.assignment.is_standing)
+    if (peers.rank == 0 && !prepared.assignment.is_in_force)
         prepared.assignment.notes.push_back(fmt::format(
             "the communicator has {} of the {} ranks on this node, so each takes its share among all {}; --gpus or "
             "--part says what the communicator may divide instead",
@@ -135,16 +126,14 @@ PreparedBinding prepare_binding_among(const SourcedRequest& asked, const Environ
     return prepared;
 }
 
-PreparedBinding prepare_binding_near(const SourcedRequest& asked, const Environment& environment,
-                                     std::string_view device, std::string_view node_source) {
+PreparedBinding prepare_binding_near(const Options& asked, const Environment& environment, std::string_view device,
+                                     std::string_view node_source) {
     const auto node = node_for(node_source, environment);
-    const auto observation = observe_this_process(asked, environment, {0, 1}, Moment::after_start);
+    const auto call = call_of_this_process(asked, environment, {0, 1}, Moment::after_start);
+    if (asked.request.off) return prepared_from(node, environment, unchanged(node, call));
     // The caller has named a device, so this is refused like a typed option if it cannot be met.
-    auto assignment =
-        asked.request.off ? unchanged({node, environment, asked}) : decide_near(node, observation, device);
-    auto binding = resolve_near(assignment, environment);
-    return {std::move(assignment), std::move(binding),
-            default_thread_counts(node, environment, observation.job.launch->pinned)};
+    const auto observation = observe(node, call);
+    return prepared_from(node, environment, decide_near(situation_of(node, observation), device));
 }
 
 Assignment apply_prepared(const PreparedBinding& prepared) {
@@ -154,39 +143,26 @@ Assignment apply_prepared(const PreparedBinding& prepared) {
     for (const auto& name : binding.unset) unsetenv(name.c_str());
     for (const auto& [name, value] : binding.set) setenv(name.c_str(), value.c_str(), 1);
     if (binding.cpus) has_moved_process = true;
-    if (!assignment.is_standing && !assignment.changes_nothing)
+    if (!assignment.is_in_force && !assignment.changes_nothing)
         append(assignment.notes, update_thread_pools(binding, prepared.default_thread_counts));
     return assignment;
 }
 
 Assignment bind(const Request& request, RankOverride given, std::string_view node_source) {
     const auto environment = Environment::current();
-    return apply_prepared(prepare_binding(with_sources(request, environment), environment, given, node_source));
+    return apply_prepared(prepare_binding(options_of(request, environment), environment, given, node_source));
 }
 
 Assignment bind_near(std::string_view device, const Request& request, std::string_view node_source) {
     const auto environment = Environment::current();
-    return apply_prepared(prepare_binding_near(with_sources(request, environment), environment, device, node_source));
+    return apply_prepared(prepare_binding_near(options_of(request, environment), environment, device, node_source));
 }
 
 Assignment bind_among(const NodeRanks& peers, const Request& request, std::string_view node_source) {
     const auto environment = Environment::current();
     return apply_prepared(exchanging_once(peers.exchange, [&](const Exchange& once) {
-        return prepare_binding_among(with_sources(request, environment), environment,
+        return prepare_binding_among(options_of(request, environment), environment,
                                      {peers.rank, peers.ranks, peers.spans_job, once}, node_source);
-    }));
-}
-
-Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source) {
-    return bind_without_mask(std::move(request), given, node_source, {});
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): released.
-Assignment bind_without_mask(Request request, RankOverride given, std::string_view node_source,
-                             const Exchange& exchange) {
-    const auto environment = Environment::current();
-    return apply_prepared(exchanging_once(exchange, [&](const Exchange& once) {
-        return prepare_without_mask(with_sources(request, environment), environment, given, node_source, once);
     }));
 }
 

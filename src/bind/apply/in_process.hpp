@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "plan/sourced_request.hpp"
+#include "plan/defaults.hpp"
 #include "tilebind/launch.hpp"
 
 // Binding from inside the program, in two steps. Preparing may wait for other processes, and changes nothing in this
@@ -19,15 +19,15 @@ struct PreparedBinding {
 };
 
 /// As for `bind`. `while_waiting` is called again and again while no part is free, and may throw.
-PreparedBinding prepare_binding(const SourcedRequest& asked, const Environment& environment, RankOverride given,
+PreparedBinding prepare_binding(const Options& asked, const Environment& environment, RankOverride given,
                                 std::string_view node_source, const std::function<void()>& while_waiting = {});
 
 /// As for `bind_among`. It calls the exchange at most once, and `exchanging_once` sees to the rest.
-PreparedBinding prepare_binding_among(const SourcedRequest& asked, const Environment& environment,
-                                      const NodeRanks& peers, std::string_view node_source);
+PreparedBinding prepare_binding_among(const Options& asked, const Environment& environment, const NodeRanks& peers,
+                                      std::string_view node_source);
 /// As for `bind_near`.
-PreparedBinding prepare_binding_near(const SourcedRequest& asked, const Environment& environment,
-                                     std::string_view device, std::string_view node_source);
+PreparedBinding prepare_binding_near(const Options& asked, const Environment& environment, std::string_view device,
+                                     std::string_view node_source);
 
 /// The other ranks wait in the exchange, so this one must come once, whether `work` has a use for it or fails.
 auto exchanging_once(const Exchange& exchange, auto work) {

@@ -9,7 +9,7 @@
 #include "apply/loaded_libraries.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "plan/cores.hpp"
+#include "place/cores.hpp"
 #include "probe/kernel.hpp"
 
 namespace tilebind {

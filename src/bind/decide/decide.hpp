@@ -1,12 +1,11 @@
 #pragma once
 
-#include "decide/observation.hpp"
+#include "decide/situation.hpp"
 
-// The one decision behind `run`, `bind()`, the plugins and the audit. Both functions are pure.
 namespace tilebind {
 
-/// The line that this rank must exchange with the others first. Empty where it can infer what they have.
-std::optional<std::string> entry_for_peers(const Node& node, const Observation& observation);
-Assignment decide(const Node& node, const Observation& observation, const Gathered& gathered);
+/// The one decision behind `run`, `bind()`, the plugins and the audit. It is a function of its arguments alone.
+/// `options` are the situation's `layered_options`, and `gathered` holds every rank's `entry_for_peers`.
+Assignment decide(const Situation& situation, const Options& options, const Gathered& gathered);
 
 }  // namespace tilebind

@@ -4,7 +4,7 @@
 #include "decide/marks.hpp"
 #include "launchers/rank.hpp"
 #include "node/device_names.hpp"
-#include "plan/cores.hpp"
+#include "place/cores.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -38,6 +38,28 @@ std::string id_of(const Launch& launch) {
     return rank_id(rank) + (pid > 0 ? process : "");
 }
 
+void forget_other_jobs_bindings(Launch& launch, Environment& environment) {
+    environment = without_other_jobs_bindings(std::move(environment));
+    launch.variables = without_other_jobs_bindings(std::move(launch.variables));
+    if (auto& starter = launch.starter; starter && starter->environment)
+        starter->environment = without_other_jobs_bindings(*starter->environment);
+}
+
+/// The user's own binding starts from what the process had before a site's plugin bound it.
+void forget_unasked_binding(Launch& launch, Environment& environment) {
+    const auto mark = mark_in(environment);
+    if (!mark.is_unasked) return;
+    launch.replaces_binding = true;
+    environment = before_unasked_binding(std::move(environment));
+    launch.variables = before_unasked_binding(std::move(launch.variables));
+    launch.pinned = before_unasked_binding(mark, launch.pinned);
+    if (launch.origin_cpus) launch.origin_cpus = before_unasked_binding(mark, *launch.origin_cpus);
+    if (auto& starter = launch.starter; starter && starter->cpus && starter->environment) {
+        starter->cpus = before_unasked_binding(mark, *starter->cpus);
+        starter->environment = before_unasked_binding(*starter->environment);
+    }
+}
+
 }  // namespace
 
 bool has_users_pins(const Launch& launch) {
@@ -61,34 +83,21 @@ bool has_only_pinned_cpus(const Launch& launch) {
 
 Job job_of(Launch launch, Environment environment, RankOverride given) {
     if (launch.moment != Moment::after_start) {
-        environment = without_other_jobs_bindings(std::move(environment));
-        launch.variables = without_other_jobs_bindings(std::move(launch.variables));
-        if (auto& starter = launch.starter; starter && starter->environment)
-            starter->environment = without_other_jobs_bindings(*starter->environment);
+        forget_other_jobs_bindings(launch, environment);
+        forget_unasked_binding(launch, environment);
     }
-    if (const auto mark = mark_in(environment); mark.is_unasked && launch.moment != Moment::after_start) {
-        launch.replaces_binding = true;
-        environment = before_unasked_binding(std::move(environment));
-        launch.variables = before_unasked_binding(std::move(launch.variables));
-        if (launch.origin_cpus) launch.origin_cpus = before_unasked_binding(mark, *launch.origin_cpus);
-        launch.pinned = before_unasked_binding(mark, launch.pinned);
-        if (auto& starter = launch.starter; starter && starter->cpus && starter->environment) {
-            starter->cpus = before_unasked_binding(mark, *starter->cpus);
-            starter->environment = before_unasked_binding(*starter->environment);
-        }
-    }
-    const auto id = launch.id = id_of(launch);
+    launch.id = id_of(launch);
     // A rank that was typed for an outer binding is in its mark, and the LOCAL_RANK that it set is no launcher's.
-    if (const auto mark = mark_in(environment); launch.launcher == nullptr && mark.id == id && mark.place != "0/1")
-        launch.variables = {};
+    const auto mark = mark_in(environment);
+    if (launch.launcher == nullptr && mark.id == launch.id && mark.place != "0/1") launch.variables = {};
     if (launch.lacks_variables && !(given.local && given.local_size))
         refuse(
             "{} started this process, but its {} is gone, so the rank is unknown; keep the launcher's variables, or {}",
             launch.launcher->name, launch.launcher->rank.local, pass_the_rank);
-    Job job{rank_under(launch.launcher, launch.variables, given), launch.cgroup};
+    Job job{rank_under(launch.launcher, launch.variables, given), launch.cgroup, nullptr};
     launch.rank_is_typed = given.local.has_value();
     const auto cpus = launch_cpus(environment, launch, job.rank);
-    if (has_users_pins(launch) || is_bound_already(environment, id))
+    if (has_users_pins(launch) || is_bound_already(environment, launch.id))
         job.cpus = launch.pinned;
     else if (cpus && cpus->intersects(job.cpus))
         job.cpus &= *cpus;

@@ -24,8 +24,14 @@ std::string step_id(const Environment& environment) {
 /// A mark's words are divided by spaces, and one of its values may be an outer mark.
 std::string escaped(std::string_view value) {
     std::string word;
-    for (const char character : value)
-        word += character == ' ' ? "%20" : character == '%' ? "%25" : std::string{character};
+    for (const char character : value) {
+        if (character == ' ')
+            word += "%20";
+        else if (character == '%')
+            word += "%25";
+        else
+            word += character;
+    }
     return word;
 }
 
@@ -180,13 +186,24 @@ Environment without_leftovers(Environment environment) {
 }
 
 Variables outer_defaults(const Environment& environment) {
-    Variables standing;
+    Variables defaults;
     for (const auto entry : split(environment.get(defaults_variable).value_or(""), ' ')) {
         const auto name = entry.substr(0, entry.find('='));
         if (name != entry && environment.get(name) == entry.substr(name.size() + 1))
-            standing.emplace_back(name, entry.substr(name.size() + 1));
+            defaults.emplace_back(name, entry.substr(name.size() + 1));
     }
-    return standing;
+    return defaults;
+}
+
+Variables defaults_of(const Share& share) {
+    return filtered(share.env, [&](const auto& entry) { return holds(share.defaults, entry.first); });
+}
+
+Variables defaults_record(const Variables& defaults) {
+    if (defaults.empty()) return {};
+    auto words = assignments_of(defaults);
+    std::ranges::sort(words);
+    return {{defaults_variable, joined(words, " ")}};
 }
 
 Share marked_share(const Node& node, const Environment& environment, int rank, const CpuSet& cpus) {

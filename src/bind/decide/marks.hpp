@@ -42,8 +42,13 @@ Environment without_other_jobs_bindings(Environment environment);
 Environment before_unasked_binding(Environment environment);
 /// Likewise for the CPUs of a process under that binding.
 CpuSet before_unasked_binding(const Mark& mark, const CpuSet& cpus);
-/// What an outer binding set only because the user had not, where it still stands.
+/// What an outer binding set only because the user had not, where nothing has changed it since.
 Variables outer_defaults(const Environment& environment);
+/// Likewise for a share that is about to be applied.
+Variables defaults_of(const Share& share);
+/// The variable from which a later binding learns of these; or nothing, if there are none.
+Variables defaults_record(const Variables& defaults);
+
 /// The share that this rank was bound to, as its variables and CPUs show it.
 Share marked_share(const Node& node, const Environment& environment, int rank, const CpuSet& cpus);
 

@@ -1,7 +1,7 @@
 #include "decide/mps.hpp"
 
 #include "base/text.hpp"
-#include "plan/variables.hpp"
+#include "plan/visibility.hpp"
 #include "view/mps.hpp"
 #include "view/runtimes.hpp"
 
@@ -12,10 +12,13 @@ constexpr int most_clients = 48;  // On one GPU, from Volta on. Newer drivers ta
 
 }  // namespace
 
-std::optional<MpsService> needed_mps(const RankState& state, const Planned& planned) {
-    const auto& node = state.node;
-    if (!planned.request.mps) return std::nullopt;
-    auto used = planned.used;
+std::optional<MpsService> needed_mps(const Situation& situation, const JobPlacement& placement,
+                                     const Recipient& recipient) {
+    const auto& node = situation.node;
+    const auto& layout = placement.layout;
+    if (!placement.request.mps) return std::nullopt;
+    auto used =
+        concatenated(layout.slots, [&](const RankSlot& slot) { return layout.device_sets[slot.device_set].devices; });
     std::erase_if(used, [&](DeviceId device) { return node.card(device).vendor != Vendor::nvidia; });
     auto devices = used;
     sort_unique(devices);
@@ -23,26 +26,20 @@ std::optional<MpsService> needed_mps(const RankState& state, const Planned& plan
         if (const auto clients = std::ranges::count(used, device); clients > most_clients)
             refuse("{} would have {} ranks, and MPS takes {} clients on a GPU; start at most {} ranks on a node",
                    device.name(), clients, most_clients, most_clients * devices.size());
-    const auto seen = cuda_view(node, state.environment.with(planned.share.env));
-    if (devices.size() == used.size() || state.observation.mps || seen.empty()) return std::nullopt;
+    if (devices.size() == used.size() || situation.observation.mps) return std::nullopt;
+    Notes ignored;
+    const auto masks = device_variables(placement, situation.environment, situation.inherited, recipient, ignored);
+    const auto seen = cuda_view(node, situation.environment.with(masks[recipient.slot.value_or(0)]));
+    if (seen.empty()) return std::nullopt;
     append(devices, seen);
     sort_unique(devices);
-    return MpsService{{{variable::cuda_mask, cuda_list(node, devices, !planned.request.portable)},
+    return MpsService{{{variable::cuda_mask, cuda_list(node, devices, !placement.request.portable)},
                        {variable::cuda_order, "PCI_BUS_ID"}},
                       node.allowed_cpus};
 }
 
-void mask_for_mps(const RankState& state, const std::optional<MpsService>& service, const Request& request,
-                  Share& share) {
-    const auto& node = state.node;
-    const auto offered = service ? cuda_view(node, Environment().with(service->variables))
-                                 : offered_devices(node, state.observation.mps);
-    if (!service && (!state.observation.mps || !sets(share.env, variable::cuda_mask))) return;
-    const auto seen = cuda_view(node, state.environment.with(share.env));
-    const auto mask = cuda_list(node, seen, !request.portable && request.masks != Masks::numbers,
-                                offered.value_or(std::vector<DeviceId>{}));
-    std::erase_if(share.env, [](const auto& entry) { return entry.first == variable::cuda_mask; });
-    share.env.emplace(share.env.begin(), variable::cuda_mask, mask);
+MpsClient client_of(const Node& node, const MpsService& service) {
+    return {.offered = cuda_view(node, Environment().with(service.variables)), .needs_mask = true};
 }
 
 }  // namespace tilebind

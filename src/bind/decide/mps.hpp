@@ -1,14 +1,16 @@
 #pragma once
 
-#include "decide/rank_state.hpp"
+#include "decide/situation.hpp"
+#include "place/placement.hpp"
+#include "plan/recipient.hpp"
 
 namespace tilebind {
 
 /// The daemon that `--mps` must start, if ranks share an NVIDIA GPU and none is running. Throws if it cannot serve
 /// them.
-std::optional<MpsService> needed_mps(const RankState& state, const Planned& planned);
-/// Rewrites a share's mask for a client of that daemon, or of the one that is running.
-void mask_for_mps(const RankState& state, const std::optional<MpsService>& service, const Request& request,
-                  Share& share);
+std::optional<MpsService> needed_mps(const Situation& situation, const JobPlacement& placement,
+                                     const Recipient& recipient);
+
+MpsClient client_of(const Node& node, const MpsService& service);
 
 }  // namespace tilebind

@@ -3,11 +3,11 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "decide/rank_state.hpp"
-#include "options/request.hpp"
-#include "options/setting_syntax.hpp"
-#include "plan/cores.hpp"
-#include "plan/home_cores.hpp"
+#include "decide/layers.hpp"
+#include "place/cores.hpp"
+#include "place/home_cores.hpp"
+#include "plan/defaults.hpp"
+#include "plan/shares.hpp"
 #include "plan/variables.hpp"
 #include "tilebind/names.hpp"
 
@@ -18,25 +18,23 @@ namespace {
 constexpr std::array<std::string_view, 6> options_near_device{"cpus",      "reserve", "smt",
                                                               "keep-cpus", "mem",     "num-threads"};
 
-SourcedRequest request_near_device(const SourcedRequest& typed, SourcedRequest asked) {
+Options options_near(const Situation& situation) {
     const auto is_unused = [](const RequestOption& option) {
         return option.get != nullptr && !holds(options_near_device, option.name);
     };
+    const auto& asked = situation.call().asked;
     for (const auto& option : request_options())
-        if (is_unused(option) && typed.is_typed(option.name) && !option.get(typed.request).empty())
+        if (is_unused(option) && asked.is_typed(option.name) && !option.get(asked.request).empty())
             refuse("a binding near a device only moves the process, so it cannot go with --{}; it takes --{}",
                    option.name, fmt::join(options_near_device, ", --"));
-    std::erase_if(asked.options, [&](const Setting& one) {
-        const auto* option = request_option(option_of(one));
-        return option != nullptr && is_unused(*option);
-    });
-    asked.request = without_options(asked.request, is_unused);
-    return asked;
+    auto options = layered_options(situation);
+    options.request = without_options(options.request, is_unused);
+    return options;
 }
 
-DeviceId device_in_sight(const RankState& state, std::string_view name) {
-    const auto device = resolve(state.node, state.inherited, name);
-    const auto visible = visible_leaves(state.inherited);
+DeviceId device_in_sight(const Situation& situation, std::string_view name) {
+    const auto device = resolve(situation.node, situation.inherited, name);
+    const auto visible = visible_leaves(situation.inherited);
     if (std::ranges::none_of(visible, [&](DeviceId leaf) { return device.without_slice().contains(leaf); }))
         fail(ErrorKind::not_found, "this process does not see {}; `tilebind ls` shows which GPUs it has",
              device.name());
@@ -44,50 +42,44 @@ DeviceId device_in_sight(const RankState& state, std::string_view name) {
 }
 
 /// The workers of neighbouring GPUs run on the same cores, so a count that is lowered fits the home cores.
-void leave_room_for_neighbours(const Node& node, DeviceId device, bool smt, Share& share) {
+int threads_beside_neighbours(const Node& node, DeviceId device, bool smt) {
     const auto home = home_cpus(node, node.leaves(device.without_slice()));
-    const int most = std::max(1, smt ? home.size() : core_count(node, home));
-    for (auto& [name, value] : share.env)
-        if (whole_number(value) > most) value = std::to_string(most);
+    return std::max(1, smt ? home.size() : core_count(node, home));
+}
+
+Plan plan_near(const Situation& situation, DeviceId device, Request request) {
+    request.gpus = device.without_slice().name();
+    request.gpus_per_rank = all_gpus;
+    request.nic = false;
+    request.one_of_many = true;
+    Recipient recipient;
+    recipient.takes_device_variables = false;
+    if (!request.num_threads) recipient.most_threads = threads_beside_neighbours(situation.node, device, request.smt);
+    const auto placement = place_in_common(situation.node, situation.environment, situation.inherited, request);
+    return shares_of(placement, situation.environment, situation.inherited, recipient);
 }
 
 }  // namespace
 
-Assignment decide_near(const Node& node, const Observation& observation, std::string_view device) {
-    const RankState state(node, observation);
-    const auto chosen = device_in_sight(state, device);
-    const auto asked = request_near_device(observation.asked, state.asked);
-    auto planned = plan_with_defaults(asked, state.environment, [&](Request request) {
-        request.gpus = chosen.without_slice().name();
-        request.gpus_per_rank = all_gpus;
-        request.nic = false;
-        request.one_of_many = true;
-        return plan(state.node, state.environment, request);
-    });
-    Assignment assignment{state.rank, std::move(planned.ranks.at(0)), std::move(planned.notes)};
+Assignment decide_near(const Situation& situation, std::string_view device) {
+    const auto chosen = device_in_sight(situation, device);
+    const auto options = options_near(situation);
+    const auto plan = plan_with_defaults(options, situation.environment,
+                                         [&](const Request& request) { return plan_near(situation, chosen, request); });
+    Assignment assignment{situation.rank, plan.ranks.at(0), plan.notes};
     auto& share = assignment.share;
     share.devices = {chosen};
-    if (share.keep_cpus) share.cpus = state.launch().pinned;
-    std::erase_if(share.env, [](const auto& entry) { return subject_of(entry.first) != affects::threads; });
-    if (!asked.request.num_threads) leave_room_for_neighbours(node, chosen, asked.request.smt, share);
-    if (!state.node.is_this_machine) assignment.job_cpus = state.job.cpus;
-    assignment.memory_is_default = asked.is_default("mem");
-    return assignment;
-}
+    if (share.keep_cpus) share.cpus = situation.launch().pinned;
 
-Binding resolve_near(const Assignment& assignment, const Environment& environment) {
-    if (assignment.changes_nothing) return {};
-    auto binding = resolve(assignment);
-    std::erase_if(binding.set, [](const auto& entry) {
-        return is_among(entry.first, {mark_variable, defaults_variable});
-    });
-    std::erase(binding.unset, defaults_variable);
     // The other defaults of an outer binding stay on record.
-    auto defaults =
-        filtered(outer_defaults(environment), [&](const auto& entry) { return !sets(binding.set, entry.first); });
-    append(defaults, binding.set);
-    if (!defaults.empty()) binding.set.emplace_back(defaults_variable, joined(assignments_of(defaults), " "));
-    return binding;
+    auto defaults = outer_defaults(situation.call().environment);
+    std::erase_if(defaults, [&](const auto& entry) { return sets(share.env, entry.first); });
+    append(defaults, share.env);
+    assignment.marks = defaults_record(defaults);
+    assignment.cpus_before = situation.launch().pinned;
+    assignment.memory_is_default = options.is_default("mem");
+    if (!situation.node.is_this_machine) assignment.job_cpus = situation.observation.job.cpus;
+    return assignment;
 }
 
 }  // namespace tilebind

@@ -1,30 +1,46 @@
 #pragma once
 
 #include "launchers/launch.hpp"
-#include "plan/sourced_request.hpp"
+#include "options/options.hpp"
 #include "probe/mps_daemon.hpp"
-#include "tilebind/assignment.hpp"
+#include "tilebind/launch.hpp"
 
 namespace tilebind {
 
-/// The part of the node that `--part any` found free.
-struct JobSlot {
-    int number = 0;
-    int count = 1;
-    std::optional<int> slices;  ///< Per tile, where the parts are made of slices.
+/// What becomes of an assignment.
+enum class Purpose {
+    execute,      ///< The caller applies it and executes the program, so it can leave an MPS keeper behind.
+    bind_itself,  ///< The caller applies it to its own process.
+    hand_over,    ///< Someone else may apply it, later or to another process.
+    dry_run,      ///< It is only shown, so nothing waits, is held or is started.
+};
+
+/// What a front says of the process that it wants a share for.
+struct Call {
+    Environment environment;
+    Options asked;
+    Purpose purpose = Purpose::bind_itself;
+    Moment moment = Moment::before_exec;
+    RankOverride given = {};
+    std::optional<Job> job = {};  ///< If the caller has found it already.
+    /// Set for a process that has not started yet. Every rank is taken to have its CPUs and variables.
+    std::optional<CpuSet> described_cpus = {};
+
+    std::vector<std::string> program = {};  ///< The command that the process runs or will run, if that is known.
+    bool is_torch_script = false;           ///< It selects device LOCAL_RANK.
+    CpuSet openmp_cpus = {};        ///< They count as the process's, though OpenMP has pinned the calling thread.
+    bool has_fixed_places = false;  ///< An OpenMP runtime will pin its threads to the CPUs that it has now.
+
+    bool is_unasked = false;                   ///< A site binds the job, whose user has said nothing.
+    bool may_stand_back = true;                ///< Otherwise whatever stops the binding is thrown.
+    Exchange exchange = {};                    ///< A communicator's, which takes the place of the meeting.
+    std::function<void()> while_waiting = {};  ///< Called again and again while no part is free. It may throw.
 };
 
 /// All that one rank knows before it hears from the others.
 struct Observation {
-    Environment environment;
-    Job job;  ///< Its `launch` is set.
-    SourcedRequest asked;
-    std::vector<std::string> program = {};  ///< The command that the rank will execute, if that is known.
-    bool is_torch_script = false;           ///< It selects device LOCAL_RANK.
-    bool has_fixed_places = false;          ///< An OpenMP runtime will pin its threads to the CPUs that it has now.
-    bool is_unasked = false;                ///< A site binds the job, whose user has said nothing.
-    bool has_communicator = false;          ///< The ranks can tell each other their grants without a meeting.
-    std::optional<JobSlot> slot = {};
+    Call call;
+    Job job;
     std::optional<MpsDaemon> mps = {};  ///< One that is running already.
     std::string host = {};
     int online_cpus = 0;
@@ -39,4 +55,5 @@ struct Gathered {
 
 /// From the entries of a meeting that ended after so many seconds without a newcomer.
 Gathered gathered_from(std::vector<std::string> entries, int own_rank, double wait);
+
 }  // namespace tilebind

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "plan/sourced_request.hpp"
+#include "decide/method.hpp"
+#include "plan/defaults.hpp"
 
 namespace tilebind {
 
@@ -13,10 +14,21 @@ struct Peer {
     OptionSet defaults = {};                ///< Those among them that nobody typed.
 };
 
-std::string peer_entry(const Peer& peer);
-/// Empty for the entry of a rank that has failed, or that knows another node or release.
-std::optional<Peer> parse_peer(const Node& node, std::string_view entry);
-/// Fills in the options.
-void share_options(const SourcedRequest& asked, Peer& peer);
+/// By rank; empty for one that did not come.
+using Peers = std::vector<std::optional<Peer>>;
+
+/// The line that this rank must exchange with the others first. Empty where it can infer what they have.
+std::optional<std::string> entry_for_peers(const Situation& situation, const Options& options);
+
+/// What a rank knows of the others in the end, and so how it is placed.
+struct Others {
+    Method method = Method::common;
+    Peers peers = {};            ///< Those that came to the meeting, if there was one.
+    OptionSet defaults = {};     ///< Of all of those.
+    std::string doubt = {};      ///< Why the ranks could not compare their grants, though they had to.
+    bool are_unwrapped = false;  ///< Those that stayed away are taken for programs that tilebind does not start.
+};
+
+Others others_of(const Situation& situation, const Options& options, const Gathered& gathered);
 
 }  // namespace tilebind

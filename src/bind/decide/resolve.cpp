@@ -1,30 +1,23 @@
-#include "base/text.hpp"
+#include "base/lists.hpp"
 #include "decide/marks.hpp"
+#include "plan/variables.hpp"
+#include "tilebind/assignment.hpp"
 
 namespace tilebind {
 
 Binding resolve(const Assignment& assignment) {
     if (assignment.changes_nothing) return {};
     const auto& share = assignment.share;
-    Binding binding{std::nullopt, MemoryPolicy::first_touch, share.memory, {}, share.unset};
-    if ((!share.keep_cpus || assignment.restores_cpus) && !assignment.is_standing) binding.cpus = share.cpus;
-    if (share.binds_memory() && !assignment.is_standing) binding.memory_policy = share.memory_policy;
-    if (assignment.resets_memory) binding.memory_policy = MemoryPolicy::none;
-    std::vector<std::string> defaults;
-    for (const auto& [name, value] : share.env) {
-        const bool is_default = holds(share.defaults, name);
-        binding.set.emplace_back(name, value);
-        if (is_default) defaults.push_back(fmt::format("{}={}", name, value));
+    Binding binding{std::nullopt, MemoryPolicy::first_touch, share.memory, share.env, share.unset};
+    if (!assignment.is_in_force) {
+        if (!share.keep_cpus || assignment.restores_cpus) binding.cpus = share.cpus;
+        if (share.binds_memory()) binding.memory_policy = share.memory_policy;
     }
-    std::ranges::sort(defaults);
-    if (defaults.empty())
-        binding.unset.emplace_back(defaults_variable);
-    else
-        binding.set.emplace_back(defaults_variable, joined(defaults, " "));
-    binding.set.emplace_back(mark_variable, assignment.mark.empty() ? rank_id(assignment.rank) : assignment.mark);
+    if (assignment.resets_memory) binding.memory_policy = MemoryPolicy::none;
+    append(binding.set, assignment.marks);
+    const bool replaces_marks = sets(assignment.marks, mark_variable);
+    if (replaces_marks && !sets(assignment.marks, defaults_variable)) binding.unset.emplace_back(defaults_variable);
     return binding;
 }
-
-Variables exported_variables(const Assignment& assignment) { return resolve(assignment).set; }
 
 }  // namespace tilebind

@@ -1,38 +1,66 @@
 #include "gather/assign.hpp"
 
+#include <cerrno>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "decide/decide.hpp"
+#include "decide/peers.hpp"
 #include "gather/farm.hpp"
 #include "gather/meeting.hpp"
 #include "gather/mps_keeper.hpp"
 #include "gather/standing_back.hpp"
 #include "node/device_names.hpp"
-#include "view/runtimes.hpp"
+#include "observe/observe.hpp"
 
 namespace tilebind {
+namespace {
 
-Assignment assign(const Node& node, Observation observation, const GatherOptions& options) {
-    observation.has_communicator = static_cast<bool>(options.exchange);
-    if (!cuda_cards(node).empty()) observation.mps = find_mps_daemon(observation.environment);
-    const auto lock = observation.asked.request.any_part ? take_free_slot(node, observation, options) : nullptr;
-    Gathered gathered;
-    if (const auto entry = entry_for_peers(node, observation))
-        gathered = options.exchange ? Gathered{options.exchange(*entry)} : meet(observation, *entry, options.dry_run);
-    auto assignment = decide(node, observation, gathered);
-    assignment.part_lock = lock;
-    if (assignment.mps && !options.starts_mps)
-        refuse("--mps starts a daemon before the program does, so it needs `tilebind run --mps`");
-    if (assignment.mps && !options.dry_run)
-        assignment.share.env.emplace_back(mps_pipe_variable, join_mps(observation, *assignment.mps));
-    return assignment;
+Gathered gather(const Situation& situation, const Options& options) {
+    const auto entry = entry_for_peers(situation, options);
+    if (!entry) return {};
+    if (const auto& exchange = situation.call().exchange) return {exchange(*entry)};
+    return meet(situation.observation, *entry);
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): released.
-Assignment assign(Node node, const Environment& environment, Request request, const Job& job) {
-    const auto asked = with_sources(request, environment);
-    return assign_or_stand_back({.node = node, .environment = environment, .asked = asked, .dry_run = true},
-                                [&] { return assign(node, observe(environment, job, asked), {}); });
+/// The variable that leads the program to its daemon, which is running by then.
+Variables start_mps(const Observation& observation, const MpsService& service) {
+    if (observation.call.purpose == Purpose::dry_run) return {};
+    if (observation.call.purpose != Purpose::execute)
+        refuse("--mps starts a daemon before the program does, so it needs `tilebind run --mps`");
+    return {{mps_pipe_variable, join_mps(observation, service)}};
+}
+
+}  // namespace
+
+Assignment assign(const Node& node, const Call& call) {
+    if (call.asked.request.off) return unchanged(node, call);
+    Assignment assignment;
+    try {
+        const auto observation = observe(node, call);
+        const auto situation = situation_of(node, observation);
+        const auto held = situation.is_farm_task ? take_free_part(situation) : std::nullopt;
+        const auto options = layered_options(situation, held ? std::optional(held->part) : std::nullopt);
+        assignment = decide(situation, options, gather(situation, options));
+        if (held) assignment.part_lock = held->lock;
+        if (assignment.mps) append(assignment.share.env, start_mps(observation, *assignment.mps));
+    } catch (const Error& error) {
+        return standing_back(node, call, error);
+    }
+    const bool is_applied_here = call.purpose == Purpose::execute || call.purpose == Purpose::bind_itself;
+    const auto mismatch = is_applied_here ? other_machine_error(assignment) : std::nullopt;
+    if (!mismatch) return assignment;
+    if (call.asked.is_node_typed) throw Error(*mismatch);
+    return standing_back(node, call, *mismatch);
+}
+
+Assignment assign(const Node& node, const Environment& environment, const Request& request, const Job& job) {
+    if (!job.launch) refuse("the job was not found by this_job(); call that, with a RankOverride to name the rank");
+    return assign(node, Call{.environment = environment,
+                             .asked = options_of(request, environment),
+                             .purpose = Purpose::hand_over,
+                             .job = job,
+                             .program = {program_invocation_name}});
 }
 
 std::string describe(const Assignment& assignment) {

@@ -11,7 +11,7 @@
 
 #include "base/checksum.hpp"
 #include "base/text.hpp"
-#include "decide/job_slots.hpp"
+#include "decide/farm_parts.hpp"
 #include "gather/common_folder.hpp"
 #include "tilebind/limits.hpp"
 
@@ -51,125 +51,175 @@ std::shared_ptr<Descriptor> open_farm_file(const Environment& environment) {
     return high;
 }
 
-/// One rank's look for a part. The file's bytes stand for the extents that tasks hold, then for those that a waiting
-/// task has reserved, and then for the ranks of each launch.
-class SlotSearch {
+/// The locks of this process on the farm's file. No call waits.
+class FileLocks {
   public:
-    SlotSearch(const Descriptor& file, JobSlots& slots, const RankState& state)
-        : file_(file),
-          slots_(slots),
-          rank_(state.job.rank.local),
-          has_peers_(state.asked.request.ranks != 1),
-          launch_(
-              2 * end_of_extents +
-              static_cast<long long>(
-                  checksum(fmt::format("{} {} {}", state.launch().name(), slots.count(), slots.extents_of(0))) >> 2)) {}
+    explicit FileLocks(const Descriptor& file) : file_(file) {}
 
-    /// Does not wait. A dry run only looks.
-    std::optional<int> try_to_take(bool dry_run) {
-        for (int slot = 0; slot < slots_.count(); ++slot)
-            if (dry_run ? is_free(slots_.extents_of(slot)) : has_peers_ && join_launch(slot)) return slot;
-        // One rank at a time searches for its launch, and another may have found a part just before.
-        if (dry_run || (has_peers_ && (!set({{launch_ - 1, 1}}, F_WRLCK) || has_peer_with_a_new_slot())))
-            return std::nullopt;
-        for (int slot = 0; slot < slots_.count(); ++slot)
-            if (take(slot)) return slot;
-        reserve_turn();
-        return std::nullopt;
+    /// Whether no other process has a lock on any of them.
+    [[nodiscard]] bool are_free(const Extents& extents) const {
+        return std::ranges::all_of(extents, [&](const Extent& extent) {
+            auto range = byte_range(extent.start, extent.length, F_WRLCK);
+            return control(F_GETLK, range) && range.l_type == F_UNLCK;
+        });
     }
-
-    void end() const { set({{end_of_extents, end_of_extents}, {launch_ - 1, 1}}, F_UNLCK); }
+    /// Both stop at the first extent that another process has, and keep those before it.
+    bool lock_alone(const Extents& extents) const { return set(extents, F_WRLCK); }
+    bool lock_shared(const Extents& extents) const { return set(extents, F_RDLCK); }
+    void unlock(const Extents& extents) const { set(extents, F_UNLCK); }
 
   private:
-    bool set(const Extents& extents, short type, int command = F_SETLK) const {
-        return std::ranges::all_of(extents, [&](const auto& extent) {
-            auto range = byte_range(extent.first, extent.second, type);
-            if (fcntl(file_.get(), command, &range) == 0) return command == F_SETLK || range.l_type == F_UNLCK;
-            if (errno != EAGAIN && errno != EACCES)
-                fail(ErrorKind::failed,
-                     "--part any cannot lock its file: {}; set TILEBIND_MEETING to a folder on a local disk",
-                     system_message(errno));
-            return false;
+    bool set(const Extents& extents, short type) const {
+        return std::ranges::all_of(extents, [&](const Extent& extent) {
+            auto range = byte_range(extent.start, extent.length, type);
+            return control(F_SETLK, range);
         });
     }
 
-    [[nodiscard]] bool is_free(const Extents& extents) const { return set(extents, F_WRLCK, F_GETLK); }
-    [[nodiscard]] Extents all_ranks_on(int slot) const { return {{launch_ + slot * most_ranks, most_ranks}}; }
-    [[nodiscard]] Extents this_rank_on(int slot) const { return {{launch_ + slot * most_ranks + rank_, 1}}; }
-
-    Extents reservation_of(int slot) {
-        auto extents = slots_.extents_of(slot);
-        for (auto& extent : extents) extent.first += end_of_extents;
-        return extents;
-    }
-
-    [[nodiscard]] bool is_joinable(int slot) const {
-        return !is_free(all_ranks_on(slot)) && is_free(this_rank_on(slot));
-    }
-
-    [[nodiscard]] bool has_peer_with_a_new_slot() const {
-        for (int slot = 0; slot < slots_.count(); ++slot)
-            if (is_joinable(slot)) return true;
-        return false;
-    }
-
-    /// The other ranks may end meanwhile, and another task take the part, so it looks for them again.
-    bool join_launch(int slot) {
-        if (!is_joinable(slot)) return false;
-        if (set(slots_.extents_of(slot), F_RDLCK) && !is_free(all_ranks_on(slot)) && set(this_rank_on(slot), F_WRLCK))
-            return true;
-        set(slots_.extents_of(slot), F_UNLCK);
-        return false;
-    }
-
-    bool take(int slot) {
-        const auto& extents = slots_.extents_of(slot);
-        if (!is_free(reservation_of(slot))) return false;
-        if (!set(extents, F_WRLCK)) return !set(extents, F_UNLCK);
-        // A shared lock lets the launch's other ranks in.
-        return !has_peers_ || (set(extents, F_RDLCK) && set(this_rank_on(slot), F_WRLCK));
-    }
-
-    /// Keeps later tasks from all its parts, so that a large one is not starved by small ones. Every task reserves in
-    /// ascending order and stops at the first refusal, so one of them always gets on.
-    void reserve_turn() {
-        auto wanted = concatenated(indices_below(slots_.count()), [&](int slot) { return reservation_of(slot); });
-        std::ranges::sort(wanted);
-        set(wanted, F_WRLCK);
+    bool control(int command, struct flock& range) const {
+        if (fcntl(file_.get(), command, &range) == 0) return true;
+        if (errno == EAGAIN || errno == EACCES) return false;
+        fail(ErrorKind::failed, "--part any cannot lock its file: {}; set TILEBIND_MEETING to a folder on a local disk",
+             system_message(errno));
     }
 
     const Descriptor& file_;
-    JobSlots& slots_;
+};
+
+/// One rank's search for a part. The file's offsets form three regions.
+///
+/// 1. Holdings. A task holds a part by locking the part's extents. The ranks of one launch share that lock.
+/// 2. Reservations, which are the same extents again, further on. A task that finds nothing free locks those of all
+///    its parts. Later tasks take no part that is reserved, so a large task is not starved by small ones.
+/// 3. Launches, each at an offset that a checksum of its name gives. There, each part has a byte for each rank, which
+///    that rank locks once it has the part. The byte before them is the right to search for the launch.
+///
+/// So when `mpiexec -n 2` starts a task, the rank that gets the right to search takes a free part and locks its own
+/// byte on it. The other rank sees a part on which a byte of its launch is locked and its own is not, and joins that.
+class PartSearch {
+  public:
+    PartSearch(const Descriptor& file, FarmParts& parts, const Situation& situation)
+        : locks_(file),
+          parts_(parts),
+          rank_(situation.local),
+          has_peers_(situation.ranks != 1),
+          launch_(offset_of_launch(situation.launch(), parts)) {}
+
+    /// Only looks.
+    std::optional<int> first_free() {
+        for (int part = 0; part < parts_.count(); ++part)
+            if (locks_.are_free(parts_.extents_of(part))) return part;
+        return std::nullopt;
+    }
+
+    std::optional<int> try_to_take() {
+        if (has_peers_) {
+            for (int part = 0; part < parts_.count(); ++part)
+                if (join(part)) return part;
+            if (!locks_.lock_alone(right_to_search())) return std::nullopt;
+            // Another rank may have found a part just before it gave up that right.
+            for (int part = 0; part < parts_.count(); ++part)
+                if (is_joinable(part)) return std::nullopt;
+        }
+        for (int part = 0; part < parts_.count(); ++part)
+            if (take(part)) return part;
+        reserve_all();
+        return std::nullopt;
+    }
+
+    void end() const {
+        locks_.unlock({{end_of_extents, end_of_extents}});
+        locks_.unlock(right_to_search());
+    }
+
+  private:
+    static long long offset_of_launch(const Launch& launch, FarmParts& parts) {
+        auto name = fmt::format("{} {}", launch.name(), parts.count());
+        for (const auto& extent : parts.extents_of(0)) name += fmt::format(" {}+{}", extent.start, extent.length);
+        // Two bits less keep the sum a positive offset.
+        return 2 * end_of_extents + static_cast<long long>(checksum(name) >> 2);
+    }
+
+    [[nodiscard]] Extents right_to_search() const { return {{launch_ - 1, 1}}; }
+    [[nodiscard]] Extents all_ranks_on(int part) const { return {{launch_ + part * most_ranks, most_ranks}}; }
+    [[nodiscard]] Extents this_rank_on(int part) const { return {{launch_ + part * most_ranks + rank_, 1}}; }
+
+    Extents reservation_of(int part) {
+        auto extents = parts_.extents_of(part);
+        for (auto& extent : extents) extent.start += end_of_extents;
+        return extents;
+    }
+
+    [[nodiscard]] bool has_peer_on(int part) const { return !locks_.are_free(all_ranks_on(part)); }
+    [[nodiscard]] bool is_joinable(int part) const { return has_peer_on(part) && locks_.are_free(this_rank_on(part)); }
+
+    bool join(int part) {
+        if (!is_joinable(part)) return false;
+        const auto& extents = parts_.extents_of(part);
+        // The other ranks may have ended meanwhile, and another launch have taken the part, so it looks for them again.
+        const bool is_still_ours = locks_.lock_shared(extents) && has_peer_on(part);
+        if (is_still_ours && locks_.lock_alone(this_rank_on(part))) return true;
+        locks_.unlock(extents);
+        return false;
+    }
+
+    bool take(int part) {
+        const auto& extents = parts_.extents_of(part);
+        if (!locks_.are_free(reservation_of(part))) return false;
+        if (!locks_.lock_alone(extents)) {
+            locks_.unlock(extents);
+            return false;
+        }
+        if (!has_peers_) return true;
+        // A shared lock lets the launch's other ranks in.
+        locks_.lock_shared(extents);
+        return locks_.lock_alone(this_rank_on(part));
+    }
+
+    /// Every task reserves in ascending order and stops at the first refusal, so one of them always gets on.
+    void reserve_all() {
+        auto wanted = concatenated(indices_below(parts_.count()), [&](int part) { return reservation_of(part); });
+        std::ranges::sort(wanted);
+        locks_.lock_alone(wanted);
+    }
+
+    FileLocks locks_;
+    FarmParts& parts_;
     int rank_;
     bool has_peers_;
     long long launch_;
 };
 
+int wait_for_part(PartSearch& search, const std::function<void()>& while_waiting) {
+    // No lock waits for any one of several. Pauses differ, so that two tasks do not keep taking half of each other's.
+    const std::chrono::milliseconds longest(15 + getpid() % 10);
+    for (std::chrono::milliseconds pause(1);; pause = std::min(2 * pause, longest)) {
+        if (const auto part = search.try_to_take()) {
+            search.end();
+            return *part;
+        }
+        if (pause == longest && while_waiting) while_waiting();
+        std::this_thread::sleep_for(pause);
+    }
+}
+
 }  // namespace
 
-std::shared_ptr<Descriptor> take_free_slot(const Node& node, Observation& observation, const GatherOptions& options) {
-    const RankState state(node, observation);
-    JobSlots slots(state);
-    if (slots.count() == 0) return nullptr;
-    if (state.asked.request.ranks != 1 && state.launch().name().empty())
+std::optional<HeldPart> take_free_part(const Situation& situation) {
+    FarmParts parts(situation);
+    if (parts.count() == 0) return std::nullopt;
+    if (situation.ranks != 1 && situation.launch().name().empty())
         fail(ErrorKind::failed,
              "--part any needs the ranks of a launch to agree on their part, but nothing names their launch; name it "
              "with --part I/N");
-    auto file = open_farm_file(state.environment);
-    SlotSearch search(*file, slots, state);
-    auto slot = search.try_to_take(options.dry_run);
-    // No lock waits for any one of several. Pauses differ, so that two tasks do not keep taking half of each other's.
-    const std::chrono::milliseconds longest(15 + getpid() % 10);
-    for (std::chrono::milliseconds pause(1); !slot && !options.dry_run; pause = std::min(2 * pause, longest)) {
-        if (pause == longest && options.while_waiting) options.while_waiting();
-        std::this_thread::sleep_for(pause);
-        slot = search.try_to_take(false);
-    }
-    search.end();
-    observation.slot = slots.slot(slot.value_or(0));
-    if (!slot)
-        observation.asked.notes.emplace_back("no part is free now, so a real run would wait; this shows the first");
-    return file;
+    const auto file = open_farm_file(situation.environment);
+    PartSearch search(*file, parts, situation);
+    const auto& call = situation.call();
+    const auto number =
+        call.purpose == Purpose::dry_run ? search.first_free() : wait_for_part(search, call.while_waiting);
+    auto part = parts.part(number.value_or(0));
+    part.is_free = number.has_value();
+    return HeldPart{part, file};
 }
 
 }  // namespace tilebind

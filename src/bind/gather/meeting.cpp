@@ -27,19 +27,22 @@ constexpr std::string_view meeting_prefix = "meeting-";
 constexpr long kept_seconds = 3600;
 
 /// A file is named "meeting-NAMESPACE-PID-START-KEY.ROUND", and is old once that process of the launcher has ended.
-void sweep(const CommonFolder& folder) {
-    const auto space = std::to_string(pid_namespace());
-    for (const auto& name : list_folder(folder.path)) {
-        if (!name.starts_with(meeting_prefix)) continue;
-        const auto fields = split(name, '-');
-        const auto pid = fields.size() == 5 && fields[1] == space ? whole_number(fields[2]) : std::nullopt;
-        const auto launcher = pid ? living_process(*pid) : std::nullopt;
-        struct stat status {};
-        const bool is_old = pid ? !launcher || std::to_string(launcher->started) != fields[3]
-                                : fstatat(folder.descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                                      status.st_mtime + kept_seconds < time(nullptr);
-        if (is_old) unlinkat(folder.descriptor.get(), name.c_str(), 0);
+bool is_old(const CommonFolder& folder, const std::string& name, std::string_view own_namespace) {
+    const auto fields = split(name, '-');
+    if (const auto pid = fields.size() == 5 && fields[1] == own_namespace ? whole_number(fields[2]) : std::nullopt) {
+        const auto launcher = living_process(*pid);
+        return !launcher || std::to_string(launcher->started) != fields[3];
     }
+    struct stat status {};
+    if (fstatat(folder.descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
+    return status.st_mtime + kept_seconds < time(nullptr);
+}
+
+void sweep(const CommonFolder& folder) {
+    const auto own_namespace = std::to_string(pid_namespace());
+    for (const auto& name : list_folder(folder.path))
+        if (name.starts_with(meeting_prefix) && is_old(folder, name, own_namespace))
+            unlinkat(folder.descriptor.get(), name.c_str(), 0);
 }
 
 /// Removes all but the last few rounds of a launch, which is enough for a rank that is some calls behind. Returns the
@@ -55,47 +58,54 @@ int trim_rounds(const CommonFolder& folder, const std::string& stem) {
     return first;
 }
 
-/// One roster and its verdict. A waiting rank locks two bytes of the roster: that of its number, which keeps a namesake
-/// out, and that of its line, which shows that the line is no leftover.
+/// One meeting of a launch's ranks. It has two files.
+///
+/// The roster has a line from each rank that has come. While a rank waits, it locks two bytes of the roster. That of
+/// its number keeps out the same rank of another launch with the same name. That of its line shows the others that the
+/// line is no leftover of a rank that was killed.
+///
+/// The verdict lists the ranks that count. It is written by the first rank that sees all of them waiting, or else by
+/// the first whose patience ends. It appears at one stroke and never changes, so all ranks act on the same list. If
+/// ranks 0 and 1 of three wait in vain, the verdict has those two. When rank 2 comes after all, it reads that, and
+/// knows that it was left out.
 class Round {
   public:
-    Round(const CommonFolder& folder, const Observation& observation, std::string_view entry, bool dry_run,
-          std::uint64_t key, std::string name)
+    Round(const CommonFolder& folder, const Observation& observation, std::string_view entry, std::uint64_t key,
+          std::string name)
         : folder_(folder),
           rank_(observation.job.rank.local),
           ranks_(observation.job.rank.local_size),
-          wait_(observation.asked.request.wait),
+          wait_(observation.call.asked.request.wait),
           origin_(observation.job.launch->origin),
           key_(key),
           name_(std::move(name)),
           own_(roster_line(key, rank_,
-                           fmt::format("{}.{}{} {}", origin_.pid, origin_.started, dry_run ? "?" : "", entry))) {}
+                           fmt::format("{}.{}{} {}", origin_.pid, origin_.started,
+                                       observation.call.purpose == Purpose::dry_run ? "?" : "", entry))) {}
 
     /// Empty if the round is another launch's, or that of an earlier call.
     [[nodiscard]] std::optional<Gathered> attend() const {
-        if (is_decided()) return result(false);
-        bool made = true;
-        const auto roster = [&] {
-            if (auto fresh = open_in(folder_.descriptor, name_, O_RDWR | O_APPEND | O_CREAT | O_EXCL)) return fresh;
-            if (errno != EEXIST) return Descriptor(-1);
-            made = false;
-            return open_in(folder_.descriptor, name_, O_RDWR | O_APPEND);
-        }();
-        if (!roster && made)
-            return failure(fmt::format("{} cannot be written: {}", folder_.path, system_message(errno)));
+        if (is_decided()) return result_for_latecomer();
+        auto roster = open_in(folder_.descriptor, name_, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
+        const bool is_first_to_come = static_cast<bool>(roster);
+        if (!roster && errno != EEXIST) return write_failure();
+        if (!roster) roster = open_in(folder_.descriptor, name_, O_RDWR | O_APPEND);
         if (!is_private(roster, S_IFREG))
             return failure(fmt::format("{}/{} is not this user's to write", folder_.path, name_));
-        if (!lock(roster, rank_) && errno == EAGAIN) return std::nullopt;
-        if (!lock(roster, offset_of(own_)) || !append_within_limit(roster, roster_text(own_)))
-            return failure(fmt::format("{} cannot be written: {}", folder_.path, system_message(errno)));
-        if (made) sweep(folder_);
+
+        const bool has_namesake = !lock(roster, rank_) && errno == EAGAIN;
+        if (has_namesake) return std::nullopt;
+        if (!lock(roster, offset_of(own_))) return write_failure();
+        if (!append_within_limit(roster, roster_text(own_))) return write_failure();
+        if (is_first_to_come) sweep(folder_);
+
         publish_if_full(roster);
-        if (wait_for_verdict(roster)) return result(true);
+        if (wait_for_verdict(roster)) return result();
         const RoundVerdict last{ticks_since_boot(), present(roster, text_of(roster))};
-        if (!own_.is_dry_run() || count_of(last.lines) == ranks_) publish(last);
-        if (is_decided()) return result(true);
-        return count_of(last.lines) < ranks_ ? gathered(last)
-                                             : failure(fmt::format("{} cannot be written", folder_.path));
+        const bool is_full = count_of(last.lines) == ranks_;
+        if (is_full || !own_.is_dry_run()) publish(last);
+        if (is_decided()) return result();
+        return is_full ? failure(fmt::format("{} cannot be written", folder_.path)) : gathered(last);
     }
 
   private:
@@ -154,12 +164,18 @@ class Round {
         auto deadline = Clock::now() + patience;
         auto size = lseek(roster.get(), 0, SEEK_END);
         int renewals = ranks_;
-        for (auto pause = std::min(ranks_ * 250us, 16000us); !is_decided(); pause = std::min(pause * 3 / 2, 16000us)) {
-            const auto before = std::exchange(size, lseek(roster.get(), 0, SEEK_END));
-            const bool grew = size != before;
-            if (grew && renewals-- > 0) deadline = Clock::now() + std::max<Clock::duration>(patience, pause);
+        constexpr auto longest_pause = 16000us;
+        auto pause = std::min(ranks_ * 250us, longest_pause);
+        while (!is_decided()) {
+            const auto new_size = lseek(roster.get(), 0, SEEK_END);
+            if (new_size != size && renewals > 0) {
+                deadline = Clock::now() + std::max<Clock::duration>(patience, pause);
+                --renewals;
+            }
+            size = new_size;
             if (Clock::now() >= deadline) return false;
             std::this_thread::sleep_for(pause);
+            pause = std::min(pause * 3 / 2, longest_pause);
         }
         return true;
     }
@@ -172,29 +188,49 @@ class Round {
         return gathered_from(std::move(entries), rank_, wait_);
     }
 
-    /// False if an earlier call of this rank has had the round. A dry run has it only if all ranks' calls were dry.
-    [[nodiscard]] bool join_late(const std::vector<RosterLine>& present) const {
+    [[nodiscard]] Gathered write_failure() const {
+        return failure(fmt::format("{} cannot be written: {}", folder_.path, system_message(errno)));
+    }
+
+    [[nodiscard]] Gathered damaged() const {
+        return failure(fmt::format("{}/{} is damaged", folder_.path, verdict_name_));
+    }
+
+    [[nodiscard]] std::optional<RoundVerdict> read_verdict() const {
+        const auto file = open_in(folder_.descriptor, verdict_name_, O_RDONLY);
+        if (!is_private(file, S_IFREG)) return std::nullopt;
+        return parse_verdict(key_, ranks_, read_all(file).value_or(""));
+    }
+
+    /// Whether the verdict lists another process, or another entry, under this rank's number.
+    [[nodiscard]] bool lists_namesake(const RoundVerdict& verdict) const {
+        return std::ranges::any_of(verdict.lines, [&](const RosterLine& line) {
+            return line.rank == rank_ && (line.origin() != own_.origin() || line.entry() != own_.entry());
+        });
+    }
+
+    [[nodiscard]] std::optional<Gathered> result() const {
+        const auto verdict = read_verdict();
+        if (!verdict) return damaged();
+        if (lists_namesake(*verdict)) return std::nullopt;
+        return gathered(*verdict);
+    }
+
+    [[nodiscard]] std::optional<Gathered> result_for_latecomer() const {
+        const auto verdict = read_verdict();
+        if (!verdict) return damaged();
+        if (lists_namesake(*verdict)) return std::nullopt;
+        // A rank that began only after the verdict belongs to a later launch of the same name.
+        if (!holds(verdict->lines, rank_, &RosterLine::rank) && origin_.started > verdict->ticks) return std::nullopt;
+        // A round of dry runs alone serves no later call.
+        if (std::ranges::all_of(verdict->lines, &RosterLine::is_dry_run)) return std::nullopt;
         const auto roster = open_in(folder_.descriptor, name_, O_RDWR | O_APPEND);
-        const auto lines = parse_roster(key_, ranks_, text_of(roster));
         const auto is_earlier_call = [&](const RosterLine& line) {
             return line.rank == rank_ && line.origin() == own_.origin() && !line.is_dry_run();
         };
-        return !std::ranges::all_of(present, &RosterLine::is_dry_run) && std::ranges::none_of(lines, is_earlier_call) &&
-               append_within_limit(roster, roster_text(own_));
-    }
-
-    [[nodiscard]] std::optional<Gathered> result(bool has_waited) const {
-        const auto file = open_in(folder_.descriptor, verdict_name_, O_RDONLY);
-        const auto verdict =
-            is_private(file, S_IFREG) ? parse_verdict(key_, ranks_, read_all(file).value_or("")) : std::nullopt;
-        if (!verdict) return failure(fmt::format("{}/{} is damaged", folder_.path, verdict_name_));
-        const auto& lines = verdict->lines;
-        const auto mine = std::ranges::find(lines, own_.rank, &RosterLine::rank);
-        const bool is_another =
-            mine != lines.end() && (mine->origin() != own_.origin() || mine->entry() != own_.entry());
-        // A rank that began only after the verdict belongs to a later launch of the same name.
-        const bool is_later = mine == lines.end() && origin_.started > verdict->ticks;
-        if (is_another || (!has_waited && (is_later || !join_late(lines)))) return std::nullopt;
+        if (std::ranges::any_of(parse_roster(key_, ranks_, text_of(roster)), is_earlier_call)) return std::nullopt;
+        // The line sends this rank's next call on to the next round.
+        if (!append_within_limit(roster, roster_text(own_))) return std::nullopt;
         return gathered(*verdict);
     }
 
@@ -211,13 +247,13 @@ class Round {
 
 }  // namespace
 
-Gathered meet(const Observation& observation, std::string_view entry, bool dry_run) {
+Gathered meet(const Observation& observation, std::string_view entry) {
     const auto& [rank, launch] = std::tie(observation.job.rank, *observation.job.launch);
     const auto failure = [first = rank.local == 0](std::string cause) { return Gathered{{}, std::move(cause), first}; };
     if (!launch.starts_together()) return failure(rank.launcher + " starts them one by one");
     if (rank.local_size == rank_per_device) return failure(rank.launcher + " does not tell their number (--ranks)");
     if (launch.name().empty()) return failure("nothing names their launch");
-    const auto folder = common_folder(observation.environment, true);
+    const auto folder = common_folder(observation.call.environment, true);
     if (!folder.descriptor) return failure(folder.fault);
     const auto key = checksum(
         fmt::format("{} {} {}", read_value("/proc/sys/kernel/random/boot_id"), rank.local_size, launch.name()));
@@ -226,7 +262,7 @@ Gathered meet(const Observation& observation, std::string_view entry, bool dry_r
                                             starter->started, key)
                               : fmt::format("{}{:016x}", meeting_prefix, key);
     for (int round = trim_rounds(folder, stem);; ++round)
-        if (auto result = Round(folder, observation, entry, dry_run, key, fmt::format("{}.{}", stem, round)).attend())
+        if (auto result = Round(folder, observation, entry, key, fmt::format("{}.{}", stem, round)).attend())
             return std::move(*result);
 }
 

@@ -127,7 +127,7 @@ std::string join_mps(const Observation& observation, const MpsService& service) 
         refuse(
             "--mps needs the ranks of a node to meet, and nothing tells which belong to this launch; start them with a "
             "launcher");
-    const auto common = common_folder(observation.environment, true);
+    const auto common = common_folder(observation.call.environment, true);
     if (!common.descriptor)
         fail(ErrorKind::failed, "--mps needs a private folder, and {}; set TILEBIND_MEETING to one", common.fault);
     auto path = fmt::format("{}/{}{:x}", std::filesystem::absolute(common.path).string(), folder_prefix,

@@ -19,7 +19,7 @@ Grant grant_from(const GrantLists& lists, const Node& node, const View& seen) {
 
 }  // namespace
 
-Plan plan_node(const Node& node, const Environment& environment, const SourcedRequest& asked,
+Plan plan_node(const Node& node, const Environment& environment, const Options& asked,
                const std::optional<std::vector<GrantLists>>& grants) {
     const auto job = within_this_job(node, Environment::current());
     std::vector<Grant> each;

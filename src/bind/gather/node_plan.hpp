@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/sourced_request.hpp"
+#include "plan/defaults.hpp"
 
 namespace tilebind {
 
@@ -12,7 +12,7 @@ struct GrantLists {
 };
 
 /// Plans a node, within this process's job if the node is this machine. Grants take the place of the number of ranks.
-Plan plan_node(const Node& node, const Environment& environment, const SourcedRequest& asked,
+Plan plan_node(const Node& node, const Environment& environment, const Options& asked,
                const std::optional<std::vector<GrantLists>>& grants = std::nullopt);
 
 }  // namespace tilebind

@@ -1,20 +1,45 @@
-// Reads what this process can know by itself.
-#include <unistd.h>
+#include "observe/observe.hpp"
 
-#include <cerrno>
+#include <unistd.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "decide/job.hpp"
 #include "decide/marks.hpp"
-#include "gather/assign.hpp"
 #include "launchers/launchers.hpp"
 #include "observe/ancestry.hpp"
 #include "observe/ask.hpp"
 #include "probe/cpu_quota.hpp"
 #include "probe/kernel.hpp"
+#include "view/runtimes.hpp"
 
 namespace tilebind {
+namespace {
+
+Job described_job(const Environment& environment, RankOverride given, const CpuSet& cpus) {
+    const auto rank = detect_rank(environment, given);
+    Launch launch{.variables = environment,
+                  .pinned = cpus,
+                  .cgroup = cpus,
+                  .cpu_quota = cpu_quota(),
+                  .rank_is_typed = true,
+                  .id = rank_id(rank)};
+    if (is_bound_already(environment, launch.id)) launch.pinned = affinity_of(0).value_or(cpus);
+    return {rank, launch.pinned, std::make_shared<Launch>(launch)};
+}
+
+Job job_for(const Call& call) try {
+    if (call.job) return *call.job;
+    if (call.described_cpus) return described_job(call.environment, call.given, *call.described_cpus);
+    return observe_job(call.environment, call.given, call.moment, call.openmp_cpus);
+} catch (const Error& error) {
+    // Lightning's own launcher gives its workers LOCAL_RANK, and not their number on the node.
+    if (call.moment != Moment::in_process || call.given.local || !call.environment.has("LOCAL_RANK")) throw;
+    fail(error.kind(), "{}. A worker that chooses its own GPU, as Lightning's do, binds with bind(device=...) instead",
+         error.what());
+}
+
+}  // namespace
 
 Job observe_job(const Environment& environment, RankOverride given, Moment moment, const CpuSet& more_cpus) {
     auto launch = ancestry_of(getpid(), environment);
@@ -51,24 +76,10 @@ Node within_this_job(Node node, const Environment& environment) {
     return node;
 }
 
-Observation observe(const Environment& environment, Job job, SourcedRequest asked) {
-    if (!job.launch) {
-        Launch launch{.variables = environment,
-                      .cgroup = job.cpus,
-                      .cpu_quota = cpu_quota(),
-                      .rank_is_typed = true,
-                      .id = rank_id(job.rank)};
-        if (is_bound_already(environment, launch.id)) job.cpus = affinity_of(0).value_or(job.cpus);
-        launch.pinned = job.cpus;
-        job.launch = std::make_shared<Launch>(std::move(launch));
-    }
-    // Inside a process the program is this one.
-    std::vector<std::string> program;
-    if (job.launch->moment != Moment::before_exec) program.emplace_back(program_invocation_name);
-    return {.environment = environment,
-            .job = std::move(job),
-            .asked = std::move(asked),
-            .program = std::move(program),
+Observation observe(const Node& node, const Call& call) {
+    return {.call = call,
+            .job = job_for(call),
+            .mps = cuda_cards(node).empty() ? std::nullopt : find_mps_daemon(call.environment),
             .host = host_name(),
             .online_cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))};
 }

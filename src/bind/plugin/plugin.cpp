@@ -8,8 +8,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "gather/assign.hpp"
-#include "gather/standing_back.hpp"
 #include "launchers/rank.hpp"
+#include "observe/observe.hpp"
 #include "plugin/own_binding.hpp"
 #include "tilebind/probe.hpp"
 
@@ -78,7 +78,7 @@ bool places_itself(const PluginTask& task) {
 
 /// A node's only task may start a worker for each of its GPUs.
 bool has_gpus_to_divide(const Node& node, const Observation& observation) {
-    const auto gpus = view(node, observation.environment).devices.size();
+    const auto gpus = view(node, observation.call.environment).devices.size();
     return observation.job.rank.local_size == 1 ? gpus == 1 : !node.working_leaves().empty();
 }
 
@@ -108,20 +108,16 @@ PluginOutcome serve_with(const PluginTask& task, const Settings& settings, bool 
         (task.line == LineKind::interactive || !scheduler.grants_gpus(environment, read) || places_itself(task)))
         return {};
     const auto node = load_node(settings.node_source(), environment);
-    const auto asked = with_sources(settings);
-    const auto observe_task = [&] {
-        auto observation = observe(environment, observe_job(environment, {}, Moment::before_exec), asked);
-        observation.program = task.command;
-        observation.is_unasked = !is_asked;
-        return observation;
-    };
-    if (is_asked) {
-        const auto assign_task = [&] { return assign(node, observe_task(), {}); };
-        return bind_task(task, node, assign_or_stand_back({node, environment, asked}, assign_task), settings);
-    }
-    const auto observation = observe_task();
+    Call call{.environment = environment,
+              .asked = options_of(settings),
+              .program = task.command,
+              .is_unasked = !is_asked,
+              .may_stand_back = is_asked};
+    if (is_asked) return bind_task(task, node, assign(node, call), settings);
+    const auto observation = observe(node, call);
     if (!has_gpus_to_divide(node, observation)) return {};
-    if (!advises) return bind_task(task, node, assign(node, observation, {}), settings);
+    call.job = observation.job;
+    if (!advises) return bind_task(task, node, assign(node, call), settings);
     const auto advice = settings.quiet() ? std::nullopt : task.advise(node, observation, scheduler);
     return advice ? PluginOutcome{{}, {*advice}} : PluginOutcome{};
 }

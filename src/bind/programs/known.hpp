@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "plan/gpu_choice.hpp"
+#include "place/gpu_choice.hpp"
 
 namespace tilebind {
 

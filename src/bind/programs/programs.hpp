@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "plan/gpu_choice.hpp"
+#include "place/gpu_choice.hpp"
 
 // What is known of particular programs, which `run` and the audit both read.
 namespace tilebind {

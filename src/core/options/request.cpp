@@ -12,6 +12,12 @@ namespace {
 
 using Text = std::string_view;
 
+/// A program's static objects may ask for options before this file's are made.
+const Request& no_options() {
+    static const Request request;
+    return request;
+}
+
 bool switched_on(Text option, Text value) {
     const auto word = lower(trim(value));
     if (word != "true" && word != "false") refuse("{} cannot be {}; use true or false", option, shown(value));
@@ -60,10 +66,11 @@ std::string part_text(const Request& request) {
     return request.parts > 1 ? fmt::format("{}/{}", request.part, request.parts) : "";
 }
 
-void set_see(Request& request, Text option, Text value) {
-    request.see = choice<See>(value, option);
-    request.see_chosen = true;
-}
+void set_gpus(Request& request, Text /*option*/, Text value) { request.gpus = value; }
+
+void set_reserve(Request& request, Text option, Text value) { request.reserve = CpuSet::parse(value, option); }
+
+std::string nic_text(const Request& request) { return request.nic ? request.nics.value_or("") : "none"; }
 
 void set_cpu_only(Request& request, Text option, Text value) {
     request.cpu_only = lower(trim(value)) == "none" ? Bitmap{} : cpu_list(option, value);
@@ -101,9 +108,19 @@ void set_switch(Request& request, Text option, Text value) {
     request.*member = switched_on(option, value);
 }
 
+template <class Enum>
+void read_choice(Enum& chosen, Text option, Text value) {
+    chosen = choice<Enum>(value, option);
+}
+
+template <class Enum>
+void read_choice(std::optional<Enum>& chosen, Text option, Text value) {
+    chosen = choice<Enum>(value, option);
+}
+
 template <auto member>
 void set_choice(Request& request, Text option, Text value) {
-    request.*member = choice<std::remove_reference_t<decltype(request.*member)>>(value, option);
+    read_choice(request.*member, option, value);
 }
 
 std::string text_of(bool /*on*/) { return "true"; }
@@ -119,7 +136,44 @@ std::string text_of(const std::optional<Value>& value) {
 
 template <auto member>
 std::string value_text(const Request& request) {
-    return request.*member == Request{}.*member ? "" : text_of(request.*member);
+    return request.*member == no_options().*member ? "" : text_of(request.*member);
+}
+
+template <auto... members>
+void reset_members(Request& request) {
+    ((request.*members = no_options().*members), ...);
+}
+
+using Setter = decltype(RequestOption::set);
+
+/// An option that is one member of the request.
+template <auto member>
+RequestOption member_option(Text name, Text argument, Text help, Setter set, unsigned effects) {
+    return {name, argument, help, set, value_text<member>, reset_members<member>, effects};
+}
+
+template <auto member>
+RequestOption switch_option(Text name, Text help, unsigned effects) {
+    return member_option<member>(name, "", help, set_switch<member>, effects);
+}
+
+template <auto member>
+RequestOption choice_option(Text name, Text argument, Text help, unsigned effects) {
+    return member_option<member>(name, argument, help, set_choice<member>, effects);
+}
+
+template <auto member>
+RequestOption cpus_option(Text name, Text help, unsigned effects) {
+    const Setter set = [](Request& request, Text option, Text value) { request.*member = cpu_list(option, value); };
+    return member_option<member>(name, "LIST", help, set, effects);
+}
+
+template <auto member, int least = 1>
+RequestOption cores_option(Text name, Text help, unsigned effects) {
+    const Setter set = [](Request& request, Text option, Text value) {
+        request.*member = number_in(value, least, limits::cpus, option);
+    };
+    return member_option<member>(name, "K", help, set, effects);
 }
 
 void require_no_contradiction(const Request& request) {
@@ -164,79 +218,77 @@ void require_no_contradiction(const Request& request) {
 const std::vector<RequestOption>& request_options() {
     using namespace affects;
     static const std::vector<RequestOption> options{
-        {"per", "tile|card|slice",
-         "What one device is: a tile (default; explicit scaling), a card (implicit scaling) or a compute slice",
-         [](Request& r, Text option, Text value) { r.per = choice<Per>(value, option); }, value_text<&Request::per>,
-         devices | widens},
-        {"slices", "2|4", "Slices per tile with --per slice (default: the fewest that give each rank its own)",
-         set_slices, value_text<&Request::slices>, devices | widens},
-        {"gpus", "LIST", "Use only these devices, by any of their names",
-         [](Request& r, Text, Text value) { r.gpus = value; }, value_text<&Request::gpus>, devices | narrows},
-        {"gpus-per-rank", "K|all", "Devices for each rank, linked ones kept together", set_gpus_per_rank,
-         value_text<&Request::gpus_per_rank>, devices | narrows},
-        {"cpus", "LIST", "Use only these CPUs",
-         [](Request& r, Text option, Text value) { r.cpus = cpu_list(option, value); }, value_text<&Request::cpus>,
-         cores | narrows},
-        {"reserve", "LIST", "Leave the cores of these CPUs free",
-         [](Request& r, Text option, Text value) { r.reserve = CpuSet::parse(value, option); },
-         value_text<&Request::reserve>, cores},
-        {"cores-per-rank", "K", "Cores for each rank (default: as many as fit)",
-         [](Request& r, Text option, Text value) { r.cores_per_rank = number_in(value, 1, limits::cpus, option); },
-         value_text<&Request::cores_per_rank>, cores | narrows},
-        {"fill", "", "Hand out every GPU and core, where there are fewer ranks than GPUs", set_switch<&Request::fill>,
-         value_text<&Request::fill>, devices | cores | widens},
-        {"smt", "", "Use every hardware thread of a core", set_switch<&Request::smt>, value_text<&Request::smt>,
-         threads | widens},
-        {"share-cores", "",
-         "Let ranks whose GPUs have the same local cores all run on those (default: only under torchrun)",
-         set_switch<&Request::share_cores>, value_text<&Request::share_cores>, cores | widens},
-        {"keep-cpus", "", "Leave the launcher's CPU binding as it is", set_switch<&Request::keep_cpus>,
-         value_text<&Request::keep_cpus>, cores},
-        {"threads", "close|spread|none", "Pin OpenMP's threads inside the share (default: none)",
-         set_choice<&Request::threads>, value_text<&Request::threads>, threads | pinning},
+        choice_option<&Request::per>(
+            "per", "tile|card|slice",
+            "What one device is: a tile (default; explicit scaling), a card (implicit scaling) or a compute slice",
+            devices | widens),
+        member_option<&Request::slices>(
+            "slices", "2|4", "Slices per tile with --per slice (default: the fewest that give each rank its own)",
+            set_slices, devices | widens),
+        member_option<&Request::gpus>("gpus", "LIST", "Use only these devices, by any of their names", set_gpus,
+                                      devices | narrows),
+        member_option<&Request::gpus_per_rank>("gpus-per-rank", "K|all",
+                                               "Devices for each rank, linked ones kept together", set_gpus_per_rank,
+                                               devices | narrows),
+        cpus_option<&Request::cpus>("cpus", "Use only these CPUs", cores | narrows),
+        member_option<&Request::reserve>("reserve", "LIST", "Leave the cores of these CPUs free", set_reserve, cores),
+        cores_option<&Request::cores_per_rank>("cores-per-rank", "Cores for each rank (default: as many as fit)",
+                                               cores | narrows),
+        switch_option<&Request::fill>("fill", "Hand out every GPU and core, where there are fewer ranks than GPUs",
+                                      devices | cores | widens),
+        switch_option<&Request::smt>("smt", "Use every hardware thread of a core", threads | widens),
+        switch_option<&Request::share_cores>(
+            "share-cores",
+            "Let ranks whose GPUs have the same local cores all run on those (default: only under torchrun)",
+            cores | widens),
+        switch_option<&Request::keep_cpus>("keep-cpus", "Leave the launcher's CPU binding as it is", cores),
+        choice_option<&Request::threads>("threads", "close|spread|none",
+                                         "Pin OpenMP's threads inside the share (default: none)", threads | pinning),
         {"num-threads", "N|share|keep",
          "Give every thread pool N threads, or one for each of the rank's CPUs, or leave them all alone",
-         set_num_threads, num_threads_text, threads},
-        {"keep-gpus", "", "For a program that picks its own GPU: hide none, and move the rank next to the one it uses",
-         set_switch<&Request::keep_gpus>, value_text<&Request::keep_gpus>, devices | affects::view | widens},
-        {"gpu-choice", "by-rank|reversed|blocks",
-         "With --keep-gpus: how the program picks (default: by-rank, where local rank r takes GPU r)",
-         [](Request& r, Text option, Text value) { r.gpu_choice = choice<GpuChoice>(value, option); },
-         value_text<&Request::gpu_choice>, devices | widens},
-        {"mps", "",
-         "Let ranks that share an NVIDIA GPU run on it at the same time, through a daemon that ends with them",
-         set_switch<&Request::mps>, value_text<&Request::mps>, affects::view | widens},
-        {"order", "cpu|device|round-robin",
-         "Number the ranks by their CPUs (default), by their devices, or with neighbours on different devices",
-         set_choice<&Request::order>, value_text<&Request::order>, devices | cores | widens},
-        {"see", "own|job|all|by-rank",
-         "Which GPUs a rank sees (default: its own). A program that selects device LOCAL_RANK needs by-rank", set_see,
-         [](const Request& r) { return r.see_chosen ? text_of(r.see) : value_text<&Request::see>(r); },
-         affects::view | widens},
-        {"masks", "auto|numbers|uuids",
-         "Name devices by number unless one is in doubt (default), always by number, or by UUID wherever that is known",
-         set_choice<&Request::masks>, value_text<&Request::masks>, affects::view},
-        {"cpu-only", "LIST", "The local ranks that get no GPU", set_cpu_only, value_text<&Request::cpu_only>,
-         devices | cores},
-        {"cpu-only-cores", "K", "Cores for each of those (default: 1)",
-         [](Request& r, Text option, Text value) { r.cpu_only_cores = number_in(value, 1, limits::cpus, option); },
-         value_text<&Request::cpu_only_cores>, cores | widens},
-        {"mem", "local|prefer-local|hbm|prefer-hbm|interleave|none",
-         "Set a memory policy. Without one, a page lies near the thread that first writes it",
-         set_choice<&Request::memory>, value_text<&Request::memory>, memory},
+         set_num_threads, num_threads_text, reset_members<&Request::num_threads>, threads},
+        switch_option<&Request::keep_gpus>(
+            "keep-gpus", "For a program that picks its own GPU: hide none, and move the rank next to the one it uses",
+            devices | affects::view | widens),
+        choice_option<&Request::gpu_choice>(
+            "gpu-choice", "by-rank|reversed|blocks",
+            "With --keep-gpus: how the program picks (default: by-rank, where local rank r takes GPU r)",
+            devices | widens),
+        switch_option<&Request::mps>(
+            "mps",
+            "Let ranks that share an NVIDIA GPU run on it at the same time, through a daemon that ends with them",
+            affects::view | widens),
+        choice_option<&Request::order>(
+            "order", "cpu|device|round-robin",
+            "Number the ranks by their CPUs (default), by their devices, or with neighbours on different devices",
+            devices | cores | widens),
+        choice_option<&Request::see>(
+            "see", "own|job|all|by-rank",
+            "Which GPUs a rank sees (default: its own). A program that selects device LOCAL_RANK needs by-rank",
+            affects::view | widens),
+        choice_option<&Request::masks>("masks", "auto|numbers|uuids",
+                                       "Name devices by number unless one is in doubt (default), always by number, or "
+                                       "by UUID wherever that is known",
+                                       affects::view),
+        member_option<&Request::cpu_only>("cpu-only", "LIST", "The local ranks that get no GPU", set_cpu_only,
+                                          devices | cores),
+        cores_option<&Request::cpu_only_cores>("cpu-only-cores", "Cores for each of those (default: 1)",
+                                               cores | widens),
+        choice_option<&Request::memory>(
+            "mem", "local|prefer-local|hbm|prefer-hbm|interleave|none",
+            "Set a memory policy. Without one, a page lies near the thread that first writes it", memory),
         {"nic", "nearest|none|all|LIST",
-         "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic,
-         [](const Request& r) { return r.nic ? text_of(r.nics) : "none"; }, network},
-        {"ccl-workers", "K", "Spare cores per rank for oneCCL's workers",
-         [](Request& r, Text option, Text value) { r.ccl_workers = number_in(value, 0, limits::cpus, option); },
-         value_text<&Request::ccl_workers>, cores | narrows | pinning},
-        {"ccl-cpus", "LIST", "Take the workers' cores from these CPUs",
-         [](Request& r, Text option, Text value) { r.ccl_cpus = cpu_list(option, value); },
-         value_text<&Request::ccl_cpus>, cores | narrows | pinning},
+         "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic, nic_text,
+         reset_members<&Request::nic, &Request::nics>, network},
+        cores_option<&Request::ccl_workers, 0>("ccl-workers", "Spare cores per rank for oneCCL's workers",
+                                               cores | narrows | pinning),
+        cpus_option<&Request::ccl_cpus>("ccl-cpus", "Take the workers' cores from these CPUs",
+                                        cores | narrows | pinning),
         {"part", "I/N|any|any/N",
          "This job is number I, from 0, of N independent jobs that share the node; any takes a free part, or waits for "
          "one",
-         set_part, part_text, devices | cores | narrows},
+         set_part, part_text, reset_members<&Request::part, &Request::parts, &Request::any_part>,
+         devices | cores | narrows},
         {"grant", "job|rank|auto",
          "Whether the GPUs and CPUs that a rank arrives with are the job's or its own (default: find out)",
          set_choice<&Request::grant>},
@@ -281,17 +333,26 @@ bool has_option(const Request& request, unsigned effects) {
     });
 }
 
-Request without_options(const Request& request, const std::function<bool(const RequestOption&)>& is_dropped) {
-    Request rest;
+Request without_options(Request request, const OptionTest& is_dropped) {
     for (const auto& option : request_options())
-        if (const auto value = option.get != nullptr && !is_dropped(option) ? option.get(request) : ""; !value.empty())
-            option.set(rest, option.name, value);
-    const auto other_fields = [](auto& one) {
-        return std::tie(one.ranks, one.hierarchy, one.portable, one.gpus_optional, one.grant, one.wait, one.strict,
-                        one.verbose, one.off, one.one_of_many);
-    };
-    other_fields(rest) = other_fields(request);
-    return rest;
+        if (option.reset != nullptr && is_dropped(option)) option.reset(request);
+    return request;
+}
+
+bool set_if_consistent(Request& request, std::string_view option, std::string_view value) try {
+    auto changed = request;
+    set_option(changed, option, value);
+    validate(changed);
+    request = std::move(changed);
+    return true;
+} catch (const Error&) {
+    return false;
+}
+
+int workers_per_rank(const Request& request) { return std::max(request.ccl_workers, request.ccl_cpus ? 1 : 0); }
+
+bool asks_for_thread_count(const Request& request) {
+    return request.num_threads.value_or(keep_threads) != keep_threads;
 }
 
 void validate(const Request& request) {

@@ -17,7 +17,15 @@ const RequestOption* request_option(std::string_view name);
 bool has_option(const Request& request, unsigned effects);
 /// Whether the option, as the request has it, is one that doing nothing would not meet.
 bool asks_for_a_change(const RequestOption& option, const Request& request);
+
+using OptionTest = std::function<bool(const RequestOption&)>;
 /// With some of the options that change a share back at their defaults.
-Request without_options(const Request& request, const std::function<bool(const RequestOption&)>& is_dropped);
+Request without_options(Request request, const OptionTest& is_dropped);
+/// False, and no change, if the option would contradict the request's others.
+bool set_if_consistent(Request& request, std::string_view option, std::string_view value);
+
+/// The number of oneCCL workers that each rank has.
+int workers_per_rank(const Request& request);
+bool asks_for_thread_count(const Request& request);
 
 }  // namespace tilebind

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/network_choice.hpp"
+#include "place/network_choice.hpp"
 
 namespace tilebind {
 

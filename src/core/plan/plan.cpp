@@ -1,11 +1,7 @@
 #include "tilebind/plan.hpp"
 
 #include "base/text.hpp"
-#include "plan/gpu_choice.hpp"
-#include "plan/grant.hpp"
-#include "plan/one_rank.hpp"
 #include "plan/shares.hpp"
-#include "plan/stages.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/names.hpp"
 
@@ -52,40 +48,19 @@ std::vector<Grant> checked_grants(const Node& node, const View& inherited, std::
 Plan plan(const Node& node, const Environment& environment, const Request& request) {
     validate_for_plan(request);
     const auto inherited = view(node, environment);
-    return plan_in_common(node, environment, inherited, with_kept_gpus(request, inherited), {}, {}, std::nullopt);
+    const auto placement = place_in_common(node, environment, inherited, with_kept_gpus(request, inherited));
+    return shares_of(placement, environment, inherited);
 }
 
 Plan plan(const Node& node, const Environment& environment, const std::vector<Grant>& grants, const Request& request) {
     validate_for_plan(request);
     const auto inherited = view(node, environment);
-    auto counted_request = request;
-    if (request.keep_gpus) counted_request.nic = request.nics.has_value();
-    counted_request.ranks = count_of(grants);
-    return plan_from_grants(node, environment, inherited, checked_grants(node, inherited, grants, request),
-                            Requests(grants.size(), &counted_request), std::nullopt);
-}
-
-Plan plan_in_common(const Node& node, const Environment& environment, const View& inherited, const Request& request,
-                    const GpuRule& rule, const CommonPins& pins, std::optional<int> rank) {
-    auto granted = common_grant(node, environment, inherited, request);
-    if (request.keep_gpus && granted.groups.front().has_gpus()) {
-        const auto grants = chosen_grants(node, inherited, request, rule);
-        auto notes = std::move(granted.notes);
-        granted = separate_grants(node, environment, inherited, grants, Requests(grants.size(), &request));
-        granted.notes = std::move(notes);
-    }
-    if (!pins.own.empty()) granted.pins.assign(concatenated(granted.groups, &Group::ranks).size(), pins.own);
-    granted.pinned_cores = pins.all_cores;
-    auto layout = laid_out(node, inherited, std::move(granted));
-    const auto slot = rank < count_of(layout.slots) ? rank : std::nullopt;
-    return plan_of(node, environment, inherited, request, std::move(layout), {slot});
-}
-
-Plan plan_from_grants(const Node& node, const Environment& environment, const View& inherited,
-                      const std::vector<Grant>& grants, const Requests& requests, std::optional<int> rank) {
-    const auto job = with_cpus_of(node, grants);
-    return plan_of(job, environment, inherited, *requests[rank.value_or(0)],
-                   laid_out_within(job, environment, inherited, grants, requests), {rank});
+    const auto for_each = std::make_shared<Request>(request);
+    for_each->ranks = count_of(grants);
+    if (request.keep_gpus) for_each->nic = request.nics.has_value();
+    const auto checked = checked_grants(node, inherited, grants, request);
+    const auto placement = place_by_grants(node, environment, inherited, checked, Requests(grants.size(), for_each));
+    return shares_of(placement, environment, inherited);
 }
 
 }  // namespace tilebind

@@ -4,11 +4,8 @@
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
-#include "node/vendors.hpp"
-#include "plan/cpus.hpp"
-#include "plan/visibility.hpp"
-#include "view/runtimes.hpp"
-#include "view/vendors.hpp"
+#include "options/request.hpp"
+#include "place/cores.hpp"
 
 namespace tilebind {
 namespace {
@@ -25,7 +22,8 @@ Loads loads_of(const Layout& layout) {
     return loads;
 }
 
-void note_idle(const Node& node, const Request& request, const Layout& layout, const Loads& loads, Notes& notes) {
+void note_idle(const Node& node, const Request& request, const Layout& layout, const Loads& loads,
+               bool has_divided_cores, Notes& notes) {
     std::vector<std::string> idle;
     const auto gpus = std::ranges::count(loads, 0, &Loads::value_type::second);
     if (gpus > 0 && !request.gpus_per_rank)
@@ -34,7 +32,7 @@ void note_idle(const Node& node, const Request& request, const Layout& layout, c
     const bool surely_busy =
         request.cpu_only.empty() && 4 * layout.fewest_cores * count_of(layout.slots) >= 3 * count_of(node.cores);
     // Cores that are far from every GPU of the job are meant to stay idle.
-    if ((gpus > 0 || loads.empty()) && !request.cores_per_rank && !request.keep_cpus && !surely_busy) {
+    if ((gpus > 0 || loads.empty()) && !request.cores_per_rank && has_divided_cores && !surely_busy) {
         const auto used = union_of(layout.slots, &RankSlot::cpus) | union_of(layout.slots, &RankSlot::ccl_cpus);
         const int all = core_count(node, union_of(layout.groups, &Group::cpus));
         if (const int cores = all - core_count(node, used); 4 * cores > all)
@@ -49,17 +47,19 @@ void note_idle(const Node& node, const Request& request, const Layout& layout, c
 
 /// Said by a rank on the fuller device, and if possible by neither the first nor the last, which a launch of several
 /// programs most often leaves unwrapped.
-void note_uneven(const Layout& layout, const Loads& loads, Plan& plan) {
+void note_uneven(const Layout& layout, const Loads& loads, bool is_for_all_ranks, Plan& plan) {
     if (loads.empty()) return;
     const auto [least, most] = std::ranges::minmax_element(loads, {}, &Loads::value_type::second);
     if (most->second < 2 || least->second == most->second) return;
     const auto sharing = indices_where(layout.slots.size(), [&, fullest = most->first](int rank) {
-        return holds(layout.device_sets[layout.slots[rank].device_set].leaves, fullest);
+        return holds(layout.devices_of(rank).leaves, fullest);
     });
-    plan.notes.push_back(fmt::format(
+    const auto note = fmt::format(
         "the load is uneven: {} has {} ranks and {} has {}; if some ranks need no GPU, name them with --cpu-only",
-        most->first.name(), most->second, least->first.name(), least->second));
-    plan.ranks[sharing[sharing[0] == 0 ? 1 : 0]].notes.push_back(plan.notes.back());
+        most->first.name(), most->second, least->first.name(), least->second);
+    const int speaker = sharing[0] == 0 ? sharing[1] : sharing[0];
+    plan.ranks[speaker].notes.push_back(note);
+    if (is_for_all_ranks) plan.notes.push_back(note);
 }
 
 void note_cards(const Node& node, const Layout& layout, const Loads& loads, Notes& notes) {
@@ -88,28 +88,27 @@ void note_cards(const Node& node, const Layout& layout, const Loads& loads, Note
 
 }  // namespace
 
-void note_ignored_masks(const Node& node, const Environment& environment, Notes& notes) {
-    // A mask that the node's runtimes read changes what they show when it names no device.
-    Environment nonsense;
-    for (const char* name : variable::read_by_runtimes)
-        if (is_mask(name) && !environment.get(name).value_or("").empty()) nonsense.set(name, "9999");
-    if (nonsense.all().empty()) return;
-    const auto vendor = node.card(node.working_leaves().front()).vendor;
-    if (nonsense.has(runtime_of(vendor).mask) || visible_leaves(view(node, nonsense)) != visible_leaves(view(node, {})))
-        return;
-    const auto& stray = nonsense.all().begin()->first;
-    notes.push_back(fmt::format(
-        "{}={} is ignored, since {}'s GPUs do not read it; if it was meant as the job's GPUs, set {}", stray,
-        shown(environment.get(stray).value_or("")), facts_of(vendor).title, runtime_of(vendor).mask));
+void note_far_cores(const Layout& layout, const Recipient& recipient, Notes& notes) {
+    if (!layout.has_far_cores) return;
+    if (recipient.far_cores_note.empty())
+        notes.emplace_back("too few of this job's cores are local to its devices, so the nearest others are used");
+    else
+        notes.push_back(recipient.far_cores_note);
 }
 
-void add_remarks(const Node& node, const Request& request, const Layout& layout, Plan& plan) {
+void add_remarks(const JobPlacement& placement, const Recipient& recipient, Plan& plan) {
+    const auto& layout = placement.layout;
+    const auto& request = placement.request;
+    // A rank that knows nothing of the others has divided no cores, and may have divided no devices either.
+    const bool knows_others = !recipient.lone_rank;
+    if (!knows_others && layout.slots.size() == 1) return;
     const auto loads = loads_of(layout);
-    note_cards(node, layout, loads, plan.notes);
-    if (request.per != Per::slice) note_idle(node, request, layout, loads, plan.notes);
-    if (request.per != Per::slice && request.gpus_per_rank.value_or(1) == 1) note_uneven(layout, loads, plan);
-    if (workers_per_rank(request) > 0 && request.see == See::own && !request.see_chosen && layout.slots.size() > 1 &&
-        !loads.empty())
+    note_cards(placement.node, layout, loads, plan.notes);
+    if (request.per != Per::slice) {
+        note_idle(placement.node, request, layout, loads, knows_others && !request.keep_cpus, plan.notes);
+        if (request.gpus_per_rank.value_or(1) == 1) note_uneven(layout, loads, knows_others, plan);
+    }
+    if (workers_per_rank(request) > 0 && !request.see && layout.slots.size() > 1 && !loads.empty())
         plan.notes.emplace_back(
             "each rank sees only its own GPU, and oneCCL is faster when it sees its peers; if the program can pick "
             "TILEBIND_DEVICE_INDEX, add --see job");

@@ -3,9 +3,8 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "plan/cpus.hpp"
-#include "plan/growth.hpp"
-#include "plan/memory.hpp"
+#include "options/request.hpp"
+#include "place/memory.hpp"
 #include "plan/network.hpp"
 #include "plan/remarks.hpp"
 #include "plan/threads.hpp"
@@ -27,8 +26,7 @@ void give_memory(const Node& node, const Request& request, const Layout& layout,
     CpuSet within_previous;
     for (auto& share : plan.ranks) {
         // Neighbouring ranks mostly lie within one NUMA node, which then needs no search.
-        const auto& near =
-            request.keep_cpus ? layout.device_sets[layout.slots[share.rank].device_set].local : share.cpus;
+        const auto& near = request.keep_cpus ? layout.devices_of(share.rank).local : share.cpus;
         if (!within_previous.contains(near)) {
             memory = nearest_memory(node, near, request.memory);
             within_previous = sole_locality(node, memory);
@@ -61,23 +59,25 @@ void export_workers(int workers, int ranks, std::vector<Share>& shares) {
     }
 }
 
-void name_devices(const Environment& environment, const Request& request, bool is_masked, std::vector<Share>& shares) {
+/// What the variables of other libraries, such as OMP_DEFAULT_DEVICE, say of each rank's device.
+void derive_device_variables(const Environment& environment, const Request& request, bool is_masked,
+                             std::vector<Share>& shares) {
     std::map<DeviceId, int> sharing;
-    std::map<DeviceId, int> earlier;
     for (const auto& share : shares)
         if (!share.devices.empty()) ++sharing[share.devices[0]];
+    std::map<DeviceId, int> seen_so_far;
     for (auto& share : shares) {
         if (share.devices.empty()) continue;
-        const int place = earlier[share.devices[0]]++;
-        const auto indices = std::ranges::find(share.env, variable::assigned_indices, &Variables::value_type::first);
-        if (indices == share.env.end()) continue;
-        const DeviceFacts facts{environment,
-                                indices->second,
-                                is_masked,
-                                request.see != See::own,
-                                shares.size() > 1 || request.ranks > 1,
-                                place,
-                                sharing[share.devices[0]]};
+        const auto device = share.devices[0];
+        ++seen_so_far[device];
+        if (!sets(share.env, variable::assigned_devices)) continue;
+        const DeviceFacts facts{.inherited = environment,
+                                .indices = value_in(share.env, variable::assigned_indices),
+                                .is_masked = is_masked,
+                                .sees_others = request.see_or_own() != See::own,
+                                .has_peers = shares.size() > 1 || request.ranks > 1,
+                                .place = seen_so_far[device] - 1,
+                                .sharing = sharing[device]};
         for (const auto& row : binding_variables()) {
             auto value = row.derive != nullptr ? row.derive(row.name, facts) : "";
             if (value.empty()) continue;
@@ -85,6 +85,37 @@ void name_devices(const Environment& environment, const Request& request, bool i
             if (!environment.has(row.name)) share.defaults.emplace_back(row.name);
         }
     }
+}
+
+void give_device_variables(const JobPlacement& placement, const Environment& environment, const View& inherited,
+                           const Recipient& recipient, Plan& plan) {
+    const auto& request = placement.request;
+    auto variables = device_variables(placement, environment, inherited, recipient, plan.notes);
+    for (auto& share : plan.ranks) {
+        share.env = std::move(variables[share.rank]);
+        if (request.see == See::by_rank && recipient.takes_local_rank)
+            share.env.emplace_back("LOCAL_RANK", std::to_string(recipient.lone_rank.value_or(share.rank)));
+    }
+    const bool is_masked = recipient.takes_masks && !request.keep_gpus && !placement.layout.groups.front().keeps_view;
+    derive_device_variables(environment, request, is_masked, plan.ranks);
+}
+
+/// With devices and CPUs, and nothing else yet.
+Plan bare_shares(const Request& request, const Layout& layout) {
+    Plan plan{std::vector<Share>(layout.slots.size()), {}};
+    // Each group has said what it found.
+    for (const auto& note : layout.notes) add_once(plan.notes, note);
+    for (int rank = 0; rank < count_of(plan.ranks); ++rank) {
+        const auto& slot = layout.slots[rank];
+        auto& share = plan.ranks[rank];
+        share.rank = rank;
+        share.devices = layout.devices_of(rank).devices;
+        share.keep_cpus = request.keep_cpus || slot.kept;
+        share.cpus = slot.cpus.empty() ? layout.group_of(rank).cpus : slot.cpus;
+        share.shares_cores = request.share_cores;
+        share.ccl_cpus = slot.ccl_cpus;
+    }
+    return plan;
 }
 
 /// Whether no other job can be using a GPU of the node, and with it a spare NIC.
@@ -101,53 +132,25 @@ bool has_whole_node(const Node& node, const Layout& layout) {
 
 }  // namespace
 
-Plan plan_of(const Node& node, const Environment& environment, const View& inherited, const Request& request,
-             Layout layout, Focus focus) {
-    if (!focus.real_rank) {
-        layout = with_grown_shares(node, threads_to_hold(node, environment, request), std::move(layout));
-        layout = with_shared_cores(node, std::move(layout));
-    }
-    if (auto& slot = layout.slots.front(); layout.has_only_rank && !layout.pins.empty() &&
-                                           slot.cpus.contains(node.allowed_cpus) && layout.pins[0].contains(slot.cpus))
-        slot.kept = true;
-    Plan plan{std::vector<Share>(layout.slots.size()), std::move(layout.notes)};
-    // Each group has said what it found.
-    for (auto note = plan.notes.begin(); note != plan.notes.end(); ++note)
-        plan.notes.erase(std::remove(note + 1, plan.notes.end(), *note), plan.notes.end());
-    auto variables = device_variables(node, environment, inherited, request, layout, focus.slot, plan.notes);
-    if (!focus.real_rank) {
-        add_remarks(node, request, layout, plan);
-    } else if (layout.slots.size() > 1) {
-        // The rank has divided devices, but no cores.
-        auto of_devices = request;
-        of_devices.keep_cpus = true;
-        add_remarks(node, of_devices, layout, plan);
-        for (const auto& share : plan.ranks)
-            std::erase_if(plan.notes, [&](const std::string& note) { return holds(share.notes, note); });
-    }
-    for (int rank = 0; rank < count_of(plan.ranks); ++rank) {
-        auto& slot = layout.slots[rank];
-        auto& share = plan.ranks[rank];
-        share.rank = rank;
-        share.devices = layout.device_sets[slot.device_set].devices;
-        share.keep_cpus = request.keep_cpus || slot.kept;
-        share.cpus = slot.cpus.empty() ? layout.groups[slot.group].cpus : std::move(slot.cpus);
-        share.shares_cores = request.share_cores;
-        share.ccl_cpus = std::move(slot.ccl_cpus);
-        share.env = std::move(variables[rank]);
-        if (request.see == See::by_rank)
-            share.env.emplace_back("LOCAL_RANK", std::to_string(focus.real_rank.value_or(rank)));
-    }
-    name_devices(environment, request, !request.keep_gpus && !layout.groups.front().keeps_view, plan.ranks);
+Plan shares_of(const JobPlacement& placement, const Environment& environment, const View& inherited,
+               const Recipient& recipient) {
+    const auto& node = placement.node;
+    const auto& layout = placement.layout;
+    const auto& request = placement.request;
+    auto plan = bare_shares(request, layout);
+    note_far_cores(layout, recipient, plan.notes);
+    if (recipient.takes_device_variables) give_device_variables(placement, environment, inherited, recipient, plan);
+    add_remarks(placement, recipient, plan);
     give_memory(node, request, layout, plan);
-    give_thread_counts(node, environment, request, layout, focus.slot, plan);
-    if (!request.keep_cpus) give_thread_places(node, environment, request, layout, focus.slot, plan);
-    if (focus.real_rank) {
-        plan.ranks = {plan.ranks[focus.slot.value_or(0)]};
-        plan.ranks[0].rank = *focus.real_rank;
+    give_thread_counts(placement, environment, recipient, plan);
+    if (!request.keep_cpus) give_thread_places(placement, environment, recipient, plan);
+    if (recipient.lone_rank) {
+        // The other slots only served to divide the devices.
+        plan.ranks = {plan.ranks[recipient.slot.value_or(0)]};
+        plan.ranks[0].rank = *recipient.lone_rank;
     }
-    give_nics(node, environment, request, count_of(plan.ranks) >= request.ranks && has_whole_node(node, layout),
-              plan.ranks, plan.notes);
+    const bool may_take_spare_nics = count_of(plan.ranks) >= request.ranks && has_whole_node(node, layout);
+    give_nics(node, environment, request, may_take_spare_nics, plan.ranks, plan.notes);
     export_workers(workers_per_rank(request), request.ranks, plan.ranks);
     return plan;
 }

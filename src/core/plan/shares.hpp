@@ -1,18 +1,14 @@
 #pragma once
 
-#include "plan/layout.hpp"
+#include "place/placement.hpp"
+#include "plan/recipient.hpp"
 
 namespace tilebind {
 
-/// Whom a plan is made for: by default, all ranks.
-struct Focus {
-    std::optional<int> slot = {};  ///< The one whose environment is known. The others get no masks.
-    std::optional<int> real_rank =
-        {};  ///< Its real rank, if nothing is known of the others; the plan then holds it alone.
-};
-
-/// Turns numbered slots into shares: adds memory, variables and NICs.
-Plan plan_of(const Node& node, const Environment& environment, const View& inherited, const Request& request,
-             Layout layout, Focus focus = {});
+/// Turns a placement into shares, with their memory and NICs. Each variable is written once, by its owner: masks and
+/// names by visibility.cpp, thread counts and places by threads.cpp, the network's by network_variables.cpp, and the
+/// rest here.
+Plan shares_of(const JobPlacement& placement, const Environment& environment, const View& inherited,
+               const Recipient& recipient = {});
 
 }  // namespace tilebind

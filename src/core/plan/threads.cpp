@@ -1,6 +1,8 @@
 #include "plan/threads.hpp"
 
 #include "base/text.hpp"
+#include "place/cores.hpp"
+#include "place/inherited_threads.hpp"
 #include "plan/variables.hpp"
 #include "tilebind/limits.hpp"
 
@@ -47,20 +49,12 @@ void require_room(const Node& node, const Request& request, int in_quota, const 
                fewest);
 }
 
-bool asks_for_count(const Request& request) { return request.num_threads.value_or(keep_threads) != keep_threads; }
-
-/// Further entries are for nested regions, which are off by default.
-std::optional<int> count_in(const Environment& environment, std::string_view name) {
-    const auto list = environment.get(name).value_or("");
-    const auto count = whole_number(trim(list.substr(0, list.find(','))));
-    return count > 0 ? count : std::nullopt;
-}
-
 /// What one rank has to run threads on.
 struct ThreadRoom {
     int cpus = 0;     ///< A count up to this fits.
     int threads = 0;  ///< The count that it is given, if it is given any. It keeps within the job's quota.
     bool is_widened_from_one_core = false;
+    bool has_users_count = true;
 };
 
 /// A count that is written unasked is never more than the program would have had. Even one that fits is not harmless:
@@ -78,7 +72,7 @@ void size_pools(const Environment& environment, const Request& request, const Th
     if (request.num_threads == keep_threads || (request.keep_cpus && !request.num_threads)) return;
 
     const bool is_unset = environment.get(thread_count).value_or("").empty();
-    if (is_unset && !request.num_threads && request.threads != Threads::none)
+    if ((is_unset || !room.has_users_count) && !request.num_threads && request.threads != Threads::none)
         write(thread_count, room.threads, ThreadsBy::option);
     else if (is_unset && !request.num_threads && room.is_widened_from_one_core)
         write(thread_count, 1, ThreadsBy::pin);
@@ -112,18 +106,8 @@ std::string thread_note(const Node& node, const Environment& environment, int in
 
 }  // namespace
 
-std::vector<int> whole_job_counts(const Node& node) {
-    return {node.cpus().size(), count_of(node.cores), node.allowed_cpus.size(), core_count(node, node.allowed_cpus)};
-}
-
-int threads_to_hold(const Node& node, const Environment& environment, const Request& request) {
-    const auto inherited = count_in(environment, thread_count);
-    if (!inherited || asks_for_count(request) || holds(whole_job_counts(node), *inherited)) return 0;
-    return *inherited;
-}
-
 void count_inherited_threads(const Environment& environment, Share& share) {
-    const auto inherited = count_in(environment, thread_count);
+    const auto inherited = thread_count_in(environment, thread_count);
     share.threads = inherited.value_or(share.cpus.size());
     share.threads_by = inherited ? ThreadsBy::variable : ThreadsBy::cpus;
 }
@@ -131,26 +115,31 @@ void count_inherited_threads(const Environment& environment, Share& share) {
 std::optional<PoolSize> largest_pool(const Environment& environment) {
     std::optional<PoolSize> largest;
     for (const auto& row : binding_variables()) {
-        const auto count = counts_threads(row) ? count_in(environment, row.name) : std::nullopt;
+        const auto count = counts_threads(row) ? thread_count_in(environment, row.name) : std::nullopt;
         if (count && (!largest || *count > largest->threads)) largest = {row.name, *count};
     }
     return largest;
 }
 
-void give_thread_counts(const Node& node, const Environment& environment, const Request& request, const Layout& layout,
-                        std::optional<int> only, Plan& plan) {
+void give_thread_counts(const JobPlacement& placement, const Environment& environment, const Recipient& recipient,
+                        Plan& plan) {
+    const auto& node = placement.node;
+    const auto& layout = placement.layout;
+    const auto& request = placement.request;
     const int ranks = std::max(request.ranks, count_of(plan.ranks)) * request.parts;
     const int in_quota = node.cpu_quota ? std::max(1, *node.cpu_quota / ranks) : limits::cpus;
     if (request.num_threads > 0) require_room(node, request, in_quota, plan);
     const auto whole_counts = whole_job_counts(node);
     for (auto& share : plan.ranks) {
-        if (only && share.rank != only) continue;
+        if (!recipient.includes(share.rank)) continue;
         const auto& slot = layout.slots[share.rank];
-        const ThreadRoom room{.cpus = share.cpus.size() / slot.sharing,
-                              .threads = std::min(in_quota, slot.threads > 0 ? slot.threads : share.cpus.size()),
-                              .is_widened_from_one_core = !layout.pins.empty() && !share.keep_cpus &&
-                                                          core_count(node, layout.pins[share.rank]) == 1 &&
-                                                          core_count(node, share.cpus) > 1};
+        const int own_threads = slot.threads > 0 ? slot.threads : share.cpus.size();
+        const bool had_one_core = !layout.pins.empty() && core_count(node, layout.pins[share.rank]) == 1;
+        const ThreadRoom room{
+            .cpus = share.cpus.size() / slot.sharing,
+            .threads = std::min({own_threads, in_quota, recipient.most_threads.value_or(own_threads)}),
+            .is_widened_from_one_core = had_one_core && !share.keep_cpus && core_count(node, share.cpus) > 1,
+            .has_users_count = recipient.has_users_thread_count};
         size_pools(environment, request, room, whole_counts, share);
         if (request.num_threads || request.keep_cpus) continue;
         if (auto note = thread_note(node, environment, in_quota, room, share); !note.empty())
@@ -170,8 +159,11 @@ std::string describe_threads(const Share& share) {
     return fmt::format("{}, as an option asks", count);
 }
 
-void give_thread_places(const Node& node, const Environment& environment, const Request& request, const Layout& layout,
-                        std::optional<int> only, Plan& plan) {
+void give_thread_places(const JobPlacement& placement, const Environment& environment, const Recipient& recipient,
+                        Plan& plan) {
+    const auto& node = placement.node;
+    const auto& layout = placement.layout;
+    const auto& request = placement.request;
     const bool pin = request.threads != Threads::none;
     Variables places;
     // GCC's, LLVM's and Intel's runtimes each have a list of their own, which overrules OMP_PLACES.
@@ -180,7 +172,7 @@ void give_thread_places(const Node& node, const Environment& environment, const 
             value && !row.cpu_lists.empty() && (!pin || row.name != std::string_view(thread_places)))
             places.emplace_back(row.name, *value);
     for (auto& share : plan.ranks) {
-        if (only && share.rank != only) continue;
+        if (!recipient.includes(share.rank)) continue;
         const auto& slot = layout.slots[share.rank];
         for (const auto& [name, value] : places) {
             if (!pin && (slot.kept || !leads_outside(name, value, share.cpus))) continue;

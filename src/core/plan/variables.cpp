@@ -116,6 +116,11 @@ unsigned subject_of(std::string_view name) {
     return row != nullptr ? row->subject : 0;
 }
 
+std::string value_in(const Variables& variables, std::string_view name) {
+    const auto* entry = first_where(variables, [&](const auto& one) { return one.first == name; });
+    return entry != nullptr ? entry->second : "";
+}
+
 bool sets(const Variables& variables, std::string_view name) {
     return std::ranges::any_of(variables, [&](const auto& entry) { return entry.first == name; });
 }

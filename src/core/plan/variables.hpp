@@ -46,5 +46,7 @@ bool counts_threads(const BindingVariable& row);
 /// Its bit of `affects`, or 0.
 unsigned subject_of(std::string_view name);
 bool sets(const Variables& variables, std::string_view name);
+/// Empty if they do not set it.
+std::string value_in(const Variables& variables, std::string_view name);
 
 }  // namespace tilebind

@@ -5,8 +5,10 @@
 #include "base/text.hpp"
 #include "node/device_names.hpp"
 #include "node/vendors.hpp"
+#include "plan/variables.hpp"
 #include "tilebind/filter.hpp"
 #include "view/mask_writer.hpp"
+#include "view/mps.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -62,9 +64,10 @@ std::vector<DeviceId> leaves_by_rank(const Layout& layout) {
     std::vector<DeviceId> leaves;
     int listed = 0;
     for (int rank = 0; rank < count_of(layout.slots); ++rank) {
-        const auto& device_set = layout.device_sets[layout.slots[rank].device_set];
+        const auto& device_set = layout.devices_of(rank);
         if (device_set.devices.empty()) continue;
-        if (listed++ != rank)
+        ++listed;
+        if (listed != rank + 1)
             refuse(
                 "--see by-rank needs the ranks without a GPU last, and rank {} has one; reorder them, or use --see job",
                 rank);
@@ -108,6 +111,41 @@ Variables names_in_kept_view(const View& inherited, const DeviceSet& own) {
     return variables;
 }
 
+/// For a program that picks its own GPU. Nothing is said where its pick is not known.
+Variables names_of_picked_gpu(const View& inherited, const DeviceSet& own) {
+    if (own.devices.size() != 1) return {};
+    return {{variable::assigned_devices, joined_names(own.devices)},
+            {variable::assigned_indices, indices_in(inherited, own)}};
+}
+
+/// For a process whose GPU runtime may have started, so that no mask can change its view any more.
+Variables names_in_fixed_view(const View& inherited, const DeviceSet& own) {
+    if (own.devices.empty()) return {{variable::assigned_devices, variable::no_device}};
+    std::vector<int> indices;
+    for (const auto id : own.devices) {
+        const auto* device = find_device(inherited, id);
+        if (device == nullptr)
+            refuse("{} does not show as a device here, and no mask can be changed any more; launch with `tilebind run`",
+                   id.name());
+        if (device->position >= 0) indices.push_back(position_in_devices(inherited, *device, mask_of(device->backend)));
+    }
+    Variables variables{{variable::assigned_devices, joined_names(own.devices)}};
+    // Sub-devices and composite devices have no index.
+    if (indices.size() == own.devices.size()) variables.emplace_back(variable::assigned_indices, joined(indices, ","));
+    return variables;
+}
+
+/// The same view, with CUDA's mask as a client of the daemon must write it.
+Variables for_mps_client(const Node& node, const Environment& environment, const Request& request,
+                         const MpsClient& client, const Variables& plain) {
+    if (!client.needs_mask && !sets(plain, variable::cuda_mask)) return plain;
+    const auto seen = cuda_view(node, environment.with(plain));
+    const bool by_uuid = !request.portable && request.masks != Masks::numbers;
+    Variables variables{{variable::cuda_mask, cuda_list(node, seen, by_uuid, client.offered)}};
+    append(variables, filtered(plain, [](const auto& entry) { return entry.first != variable::cuda_mask; }));
+    return variables;
+}
+
 /// The masks of one group's ranks.
 class GroupMasks {
   public:
@@ -131,7 +169,7 @@ class GroupMasks {
             notes.push_back(fmt::format("{} cannot show {} as one device each, so the ranks get {}", name_of(*chosen),
                                         roots_ == Roots::cards ? "cards" : "sibling tiles",
                                         name_of(writer_.hierarchy())));
-        if (request.see == See::own) return;
+        if (request.see_or_own() == See::own) return;
         show(common, common_variables_, request.see != See::all);
         common_view_ = view(node, environment.with(common_variables_));
     }
@@ -144,16 +182,20 @@ class GroupMasks {
             return;
         }
         own = common_variables_;
-        if (request_.see == See::own) show(device_set.leaves, own, true);
-        auto indices = request_.see != See::own         ? indices_in(common_view_, device_set)
-                       : device_set.devices.size() == 1 ? "0"
-                                                        : indices_in(view(node_, environment_.with(own)), device_set);
+        if (request_.see_or_own() == See::own) show(device_set.leaves, own, true);
+        auto indices = indices_under(own, device_set);
         own.emplace_back(variable::assigned_devices, joined_names(device_set.devices));
         own.emplace_back(variable::assigned_indices, std::move(indices));
     }
 
   private:
     using Roots = MaskWriter::Roots;
+
+    [[nodiscard]] std::string indices_under(const Variables& masks, const DeviceSet& device_set) const {
+        if (request_.see_or_own() != See::own) return indices_in(common_view_, device_set);
+        if (device_set.devices.size() == 1) return "0";
+        return indices_in(view(node_, environment_.with(masks)), device_set);
+    }
 
     static bool per_card(const Group& group) {
         return group.per == Per::card || group.own.devices.size() < group.own.leaves.size();
@@ -171,9 +213,11 @@ class GroupMasks {
             const auto& leaves = layout.device_sets[slot.device_set].leaves;
             return slot.group == index && leaves.size() > 1 && shows_sibling_tiles(node_, leaves, job);
         };
-        const bool siblings = request_.see == See::own || cards ? std::ranges::any_of(layout.slots, own_siblings)
-                                                                : shows_sibling_tiles(node_, common, job);
-        return !siblings ? Roots::any : cards ? Roots::cards : Roots::tiles;
+        const bool siblings = request_.see_or_own() == See::own || cards
+                                  ? std::ranges::any_of(layout.slots, own_siblings)
+                                  : shows_sibling_tiles(node_, common, job);
+        if (!siblings) return Roots::any;
+        return cards ? Roots::cards : Roots::tiles;
     }
 
     /// Inherited masks that show these very devices stay as they were written, in their order.
@@ -204,61 +248,77 @@ class GroupMasks {
     View common_view_;
 };
 
-}  // namespace
+void require_number(const Variables& variables, const DeviceSet& own, int rank) {
+    if (value_in(variables, variable::assigned_indices) != std::to_string(rank))
+        refuse(
+            "--see by-rank cannot make {} device number {}, since its runtime lists devices in an order of its own; "
+            "use --see job and TILEBIND_DEVICE_INDEX",
+            joined_names(own.devices), rank);
+}
 
-bool is_mask(std::string_view name) { return name == variable::ze_mask || name.ends_with("_VISIBLE_DEVICES"); }
-
-std::vector<Variables> device_variables(const Node& node, const Environment& environment, const View& inherited,
-                                        const Request& request, const Layout& layout, std::optional<int> only,
-                                        Notes& notes) {
-    std::vector<Variables> variables(layout.slots.size());
-    if (node.working_leaves().empty() || !inherited.unresolved.empty()) return variables;
-    if (request.keep_gpus) {
-        for (int rank = 0; rank < count_of(variables); ++rank)
-            if (const auto& own = layout.device_sets[layout.slots[rank].device_set];
-                own.devices.size() == 1 && only.value_or(rank) == rank)
-                variables[rank] = {{variable::assigned_devices, joined_names(own.devices)},
-                                   {variable::assigned_indices, indices_in(inherited, own)}};
-        return variables;
-    }
-
+/// Writes the masks and names of the recipient's ranks, group by group.
+void write_masks(const JobPlacement& placement, const Environment& environment, const View& inherited,
+                 const Recipient& recipient, std::vector<Variables>& variables, Notes& notes) {
+    const auto& layout = placement.layout;
+    const auto& request = placement.request;
     const auto job = job_leaves(layout);
     // The only rank's first device is number 0 in any case.
     const bool is_by_rank = request.see == See::by_rank && !layout.has_only_rank;
     const auto in_rank_order = is_by_rank ? leaves_by_rank(layout) : job;
-    // Tells an audit that the node's other devices are idle on purpose.
-    const auto job_names = job.size() < node.leaves().size() ? joined_names(job) : "";
-    if (const auto& group = layout.groups.front(); group.keeps_view) {
-        variables[0] = names_in_kept_view(inherited, group.own);
-        if (!job_names.empty()) variables[0].emplace_back(variable::job_devices, job_names);
-        return variables;
-    }
     for (int index = 0; index < count_of(layout.groups); ++index) {
         const auto& group = layout.groups[index];
-        if ((only && !holds(group.ranks, *only)) || (!group.has_gpus() && !group.cpu_only)) continue;
-        const auto reach = only ? granted_leaves(inherited) : group.granted;
-        if (request.see == See::job && group.has_gpus() && shown_to_all(request, reach, job).size() < job.size())
-            note_hidden_peers(request, notes);
-        const GroupMasks masks(node, environment, inherited, request, layout, index,
-                               request.see == See::by_rank ? in_rank_order : shown_to_all(request, reach, job), job,
-                               notes);
+        const auto ranks = filtered(group.ranks, [&](int rank) { return recipient.includes(rank); });
+        if (ranks.empty() || (!group.has_gpus() && !group.cpu_only)) continue;
+        const auto shown = shown_to_all(request, recipient.slot ? granted_leaves(inherited) : group.granted, job);
+        if (request.see == See::job && group.has_gpus() && shown.size() < job.size()) note_hidden_peers(request, notes);
+        const GroupMasks masks(placement.node, environment, inherited, request, layout, index,
+                               request.see == See::by_rank ? in_rank_order : shown, job, notes);
+        // Thousands of ranks may share a few devices.
         std::map<int, int> first_rank_of;
-        for (const int rank : only ? std::vector{*only} : group.ranks) {
+        for (const int rank : ranks) {
             const int device_set = layout.slots[rank].device_set;
-            const auto [first, fresh] = first_rank_of.emplace(device_set, rank);
-            auto& own = variables[rank];
-            if (!fresh) {
-                own = variables[first->second];
+            if (first_rank_of.contains(device_set)) {
+                variables[rank] = variables[first_rank_of[device_set]];
                 continue;
             }
-            masks.write(layout.device_sets[device_set], own);
-            if (is_by_rank && group.has_gpus() && own.back().second != std::to_string(rank))
-                refuse(
-                    "--see by-rank cannot make {} device number {}, since its runtime lists devices in an order of its "
-                    "own; use --see job and TILEBIND_DEVICE_INDEX",
-                    joined_names(layout.device_sets[device_set].devices), rank);
-            if (!job_names.empty()) own.emplace_back(variable::job_devices, job_names);
+            first_rank_of[device_set] = rank;
+            masks.write(layout.device_sets[device_set], variables[rank]);
+            if (is_by_rank && group.has_gpus()) require_number(variables[rank], layout.device_sets[device_set], rank);
         }
+    }
+}
+
+}  // namespace
+
+std::vector<Variables> device_variables(const JobPlacement& placement, const Environment& environment,
+                                        const View& inherited, const Recipient& recipient, Notes& notes) {
+    const auto& node = placement.node;
+    const auto& layout = placement.layout;
+    const auto& request = placement.request;
+    std::vector<Variables> variables(layout.slots.size());
+    if (node.working_leaves().empty() || !inherited.unresolved.empty()) return variables;
+    const auto ranks = indices_where(layout.slots.size(), [&](int rank) { return recipient.includes(rank); });
+    if (request.keep_gpus) {
+        for (const int rank : ranks) variables[rank] = names_of_picked_gpu(inherited, layout.devices_of(rank));
+    } else if (!recipient.takes_masks) {
+        for (const int rank : ranks)
+            if (const auto& group = layout.group_of(rank); group.has_gpus() || group.cpu_only)
+                variables[rank] = names_in_fixed_view(inherited, layout.devices_of(rank));
+    } else if (layout.groups.front().keeps_view) {
+        variables[0] = names_in_kept_view(inherited, layout.groups.front().own);
+    } else {
+        write_masks(placement, environment, inherited, recipient, variables, notes);
+    }
+
+    // This tells an audit that the node's other devices are idle on purpose.
+    const auto job = job_leaves(layout);
+    const bool names_job = !request.keep_gpus && !job.empty() && job.size() < node.leaves().size();
+    const auto job_names = names_job ? joined_names(job) : "";
+    for (const int rank : ranks) {
+        auto& own = variables[rank];
+        if (names_job && !own.empty()) own.emplace_back(variable::job_devices, job_names);
+        if (recipient.mps && recipient.takes_masks)
+            own = for_mps_client(node, environment, request, *recipient.mps, own);
     }
     return variables;
 }

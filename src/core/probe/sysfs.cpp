@@ -11,7 +11,7 @@ namespace {
 
 /// Adds cards that hwloc's topology lacks, as one from HWLOC_XMLFILE or a sandbox without a PCI tree may.
 void add_missing_cards(Node& node, const KernelFiles& files, Vendor vendor) {
-    for (const auto folder : split(probe_of(vendor).card_folders, ' '))
+    for (const auto folder : probe_of(vendor).card_folders)
         for (const auto& entry : list_folder(files.path(folder))) {
             if (normal_pci_address(entry) != entry || holds(node.cards, entry, &Card::pci)) continue;
             const auto local = CpuSet::parse(read_value(files.pci(entry) + "/local_cpulist")) & node.cpus();

@@ -128,7 +128,7 @@ const VendorProbe amd_probe{
     .identify = identify_amd_device,
     .link_matrix = "XGMIBandwidth",
     .link_scale = 1,
-    .card_folders = "/sys/bus/pci/drivers/amdgpu",
+    .card_folders = {"/sys/bus/pci/drivers/amdgpu"},
     .read_kernel = read_amd_cards,
 };
 

@@ -48,7 +48,7 @@ const VendorProbe intel_probe{
     .link_matrix = "XeLinkBandwidth",
     // hwloc records one lane's bit rate in units of 2^20, and a link has four lanes.
     .link_scale = 0.524,
-    .card_folders = "/sys/bus/pci/drivers/i915 /sys/bus/pci/drivers/xe",
+    .card_folders = {"/sys/bus/pci/drivers/i915", "/sys/bus/pci/drivers/xe"},
     .read_kernel = read_intel_cards,
 };
 

@@ -83,7 +83,7 @@ const VendorProbe nvidia_probe{
         },
     .link_matrix = "NVLinkBandwidth",
     .link_scale = 1,
-    .card_folders = "/sys/bus/pci/drivers/nvidia /proc/driver/nvidia/gpus",
+    .card_folders = {"/sys/bus/pci/drivers/nvidia", "/proc/driver/nvidia/gpus"},
     .read_kernel = read_nvidia_cards,
 };
 

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "base/names.hpp"
 #include "probe/kernel_files.hpp"
 
 namespace tilebind {
@@ -20,7 +21,7 @@ struct VendorProbe {
     const char* link_matrix;
     double link_scale;
     /// Where its kernel drivers list their cards, by address. Spaces divide the folders.
-    std::string_view card_folders;
+    Names card_folders;
     /// Reads parts, UUIDs and access. The vendor's cards arrive as `no_driver`.
     void (*read_kernel)(Node& node, const KernelFiles& files);
 };

@@ -226,7 +226,7 @@ void write_cuda_mask(const MaskJob& job, Variables& variables) {
     variables.emplace_back(variable::cuda_order, "PCI_BUS_ID");
 }
 
-std::optional<std::string> cuda_effect(const Situation& at, std::string_view name) {
+std::optional<std::string> cuda_effect(const ExplainedView& at, std::string_view name) {
     if (name == variable::cuda_order)
         return at.view.order_known ? "CUDA counts the cards in bus order" : "CUDA counts the cards fastest first";
     if (name != variable::cuda_mask) return std::nullopt;

@@ -9,7 +9,7 @@
 namespace tilebind {
 namespace {
 
-std::string effect_of(const Situation& at, std::string_view name) {
+std::string effect_of(const ExplainedView& at, std::string_view name) {
     if (at.view.failure && at.view.failure->variable == name) return "keeps the runtime from starting";
     if (name == variable::selector) return "for SYCL programs, counts what the masks left and " + at.hides(name);
     if (name == variable::preload_filter) return "says whether SYCL's loader may drop whole backends by the selector";
@@ -36,7 +36,7 @@ void explain_mig(const Environment& environment, const View& seen, Explanation& 
 
 }  // namespace
 
-std::string Situation::hides(std::string_view variable) const {
+std::string ExplainedView::hides(std::string_view variable) const {
     const auto hidden = hidden_by(view, variable);
     if (hidden.empty()) return "hides nothing";
     const auto left = visible_leaves(view);

@@ -165,7 +165,7 @@ void write_rocm_masks(const MaskJob& job, Variables& variables) {
     if (environment.has(variable::cuda_mask) && !cuda_is_taken) variables.emplace_back(variable::cuda_mask, all_left);
 }
 
-std::optional<std::string> hip_effect(const Situation& at, std::string_view name) {
+std::optional<std::string> hip_effect(const ExplainedView& at, std::string_view name) {
     if (name == variable::rocr_mask) return at.hides(name);
     if (name == variable::hip_mask) return "counts what ROCR_VISIBLE_DEVICES left and " + at.hides(name);
     if (name == variable::cuda_mask) return "is read by HIP when HIP_VISIBLE_DEVICES is not set, and " + at.hides(name);

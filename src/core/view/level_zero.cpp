@@ -133,7 +133,7 @@ void show_level_zero(const Node& node, const Environment& environment, View& vie
     report_cards_that_sycl_drops(view);
 }
 
-std::string hierarchy_effect(const Situation& at) {
+std::string hierarchy_effect(const ExplainedView& at) {
     constexpr std::array meanings{"each tile is a device, and cards do not show",
                                   "each card is a device, with its tiles as sub-devices",
                                   "each tile is a device, and each card a composite device"};
@@ -142,7 +142,7 @@ std::string hierarchy_effect(const Situation& at) {
                        meanings.at(static_cast<std::size_t>(*at.view.hierarchy)));
 }
 
-std::string ze_mask_effect(const Situation& at) {
+std::string ze_mask_effect(const ExplainedView& at) {
     if (!at.view.hierarchy_known)
         return "counts tiles or cards, since the hierarchy is unknown. Under FLAT it " + at.hides(variable::ze_mask);
     return fmt::format("counts {} ({}{}) and {}", at.view.hierarchy == Hierarchy::composite ? "cards" : "tiles",
@@ -150,12 +150,12 @@ std::string ze_mask_effect(const Situation& at) {
                        at.hides(variable::ze_mask));
 }
 
-std::string ze_order_effect(const Situation& at) {
+std::string ze_order_effect(const ExplainedView& at) {
     const auto name = [](int card) { return DeviceId{card}.name(); };
     return "the mask counts the cards as " + joined(level_zero_cards(at.node, at.environment), ", ", name);
 }
 
-std::string slices_effect(const Situation& at) {
+std::string slices_effect(const ExplainedView& at) {
     if (!at.view.stopped.empty()) return "lets no Intel GPU start";
     std::vector<std::string> divided;
     for (const auto& [card, count] : slices_by_card(at.view))
@@ -164,7 +164,7 @@ std::string slices_effect(const Situation& at) {
     return fmt::format("divides each tile of {} compute slices", fmt::join(divided, ", "));
 }
 
-std::optional<std::string> level_zero_effect(const Situation& at, std::string_view name) {
+std::optional<std::string> level_zero_effect(const ExplainedView& at, std::string_view name) {
     if (name == variable::hierarchy) return hierarchy_effect(at);
     if (name == variable::ze_mask) return ze_mask_effect(at);
     if (name == variable::ze_pci_order) return ze_order_effect(at);

@@ -33,6 +33,8 @@ inline constexpr const char* assigned_nic = "TILEBIND_NIC";
 inline constexpr const char* assigned_nics = "TILEBIND_NICS";
 }  // namespace variable
 
+inline bool is_mask(std::string_view name) { return name == variable::ze_mask || name.ends_with("_VISIBLE_DEVICES"); }
+
 /// `Hidden::by` for devices that the process may use, only not beside the one it is shown.
 inline constexpr std::string_view one_mig_instance = "CUDA's limit of one MIG instance";
 /// The kind of the finding under which Intel's driver starts no device, and they are `View::stopped`.

@@ -11,7 +11,7 @@
 namespace tilebind {
 
 /// What `explain` describes.
-struct Situation {
+struct ExplainedView {
     const Node& node;
     const Environment& environment;
     const View& view;
@@ -61,7 +61,7 @@ struct Runtime {
     /// The inverse of `show`.
     void (*write)(const MaskJob& job, Variables& variables);
     /// What a variable that is set does; empty for one that the runtime does not read.
-    std::optional<std::string> (*effect)(const Situation& at, std::string_view variable);
+    std::optional<std::string> (*effect)(const ExplainedView& at, std::string_view variable);
     /// What follows `VendorFacts::hwloc_prefix` in hwloc's name for a device, with no mask; empty if it has none.
     std::optional<std::string> (*hwloc_number)(const Node& node, DeviceId device);
 };

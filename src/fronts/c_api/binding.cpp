@@ -50,7 +50,7 @@ tilebind_status tilebind_bind(const char* node, const tilebind_request* request,
                               tilebind_plan** plan) {
     return produce(plan, [&] {
         return bound_plan(request, [&](const Settings& settings, const Environment& environment) {
-            return prepare_binding(with_sources(settings), environment, given_rank(rank, ranks), optional_text(node));
+            return prepare_binding(options_of(settings), environment, given_rank(rank, ranks), optional_text(node));
         });
     });
 }
@@ -59,7 +59,7 @@ tilebind_status tilebind_bind_near(const char* node, const tilebind_request* req
                                    tilebind_plan** plan) {
     return produce(plan, [&] {
         return bound_plan(request, [&](const Settings& settings, const Environment& environment) {
-            return prepare_binding_near(with_sources(settings), environment, required_text(device, "device"),
+            return prepare_binding_near(options_of(settings), environment, required_text(device, "device"),
                                         optional_text(node));
         });
     });
@@ -71,7 +71,7 @@ tilebind_status tilebind_bind_among(const char* node, const tilebind_request* re
         *plan = exchanging_once(exchange_by(allgather, context, ranks), [&](const Exchange& once) {
             required(plan, "pointer for the result");
             return bound_plan(request, [&](const Settings& settings, const Environment& environment) {
-                auto prepared = prepare_binding_among(with_sources(settings), environment,
+                auto prepared = prepare_binding_among(options_of(settings), environment,
                                                       {rank, ranks, spans_job != 0, once}, optional_text(node));
                 // The exchange may fail, so it comes before the process changes.
                 once("");

@@ -6,7 +6,7 @@
 #include "c_api/status.hpp"
 #include "gather/node_plan.hpp"
 #include "node/device_names.hpp"
-#include "plan/sourced_request.hpp"
+#include "plan/defaults.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/probe.hpp"
@@ -20,7 +20,7 @@ tilebind_plan* new_plan(const char* node, const tilebind_request* request, int r
                         const std::optional<std::vector<GrantLists>>& grants) {
     const auto environment = Environment::current();
     return with_settings(request, environment, [&](const Settings& settings) {
-        auto wanted = with_sources(settings);
+        auto wanted = options_of(settings);
         wanted.request.ranks = ranks;
         const auto made = plan_node(load_node(node_source(node, settings), environment), environment, wanted, grants);
         return new tilebind_plan{std::vector<tilebind_share>(made.ranks.begin(), made.ranks.end()), made.notes};

@@ -4,7 +4,6 @@
 #include "c_api/request.hpp"
 #include "c_api/status.hpp"
 #include "gather/assign.hpp"
-#include "gather/standing_back.hpp"
 #include "tilebind/probe.hpp"
 
 using namespace tilebind;
@@ -29,11 +28,6 @@ void keep_to_process(const CpuSet& cpus, Node& node) {
         refuse("the process has CPUs {}, and the node allows {}; give some of those", cpus.list(),
                node.allowed_cpus.list());
     node.keep_to(node.allowed_cpus & cpus);
-}
-
-Job described_job(const tilebind_process& process) {
-    if (!process.cpus) return observe_job(process.environment, process.rank, Moment::before_exec);
-    return {detect_rank(process.environment, process.rank), *process.cpus};
 }
 
 }  // namespace
@@ -79,14 +73,13 @@ tilebind_status tilebind_assign(const tilebind_node* node, const tilebind_proces
                     "the part with --part I/N");
             auto machine = node != nullptr ? node->node : load_node(settings.node_source(), environment);
             if (process->cpus) keep_to_process(*process->cpus, machine);
-            const auto asked = with_sources(settings);
-            const Attempt attempt{machine, environment, asked, process->rank, true};
-            const auto assignment = assign_or_stand_back(attempt, [&] {
-                auto observation = observe(environment, described_job(*process), asked);
-                observation.program = {process->program};
-                observation.is_unasked = process->is_unasked;
-                return assign(machine, std::move(observation), {});
-            });
+            const auto assignment = assign(machine, {.environment = environment,
+                                                     .asked = options_of(settings),
+                                                     .purpose = Purpose::hand_over,
+                                                     .given = process->rank,
+                                                     .described_cpus = process->cpus,
+                                                     .program = {process->program},
+                                                     .is_unasked = process->is_unasked});
             return new tilebind_plan{{tilebind_share(assignment)}, notes_of(assignment, settings)};
         });
     });

@@ -1,6 +1,6 @@
 #include "base/text.hpp"
 #include "cli/drawing.hpp"
-#include "plan/sourced_request.hpp"
+#include "plan/defaults.hpp"
 #include "show/export.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
@@ -10,7 +10,7 @@ namespace tilebind::cli {
 
 Outcome plan_command(const Invocation& invocation) {
     const auto& environment = invocation.environment;
-    auto asked = with_sources(invocation.settings());
+    auto asked = options_of(invocation.settings());
     asked.request.ranks = invocation.number("ranks", 1, limits::ranks_per_node).value_or(rank_per_device);
     const auto node = within_this_job(invocation.node(), environment);
     const auto target = invocation.get("for");

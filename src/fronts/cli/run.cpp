@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "gather/assign.hpp"
-#include "gather/standing_back.hpp"
 #include "options/run_line.hpp"
 #include "plan/variables.hpp"
 #include "programs/torch_worker.hpp"
@@ -38,19 +37,19 @@ Outcome run_command(const Invocation& invocation) {
     require_program(invocation);
     const auto request = invocation.request();
     const auto given = invocation.rank_override();
-    const auto asked = with_sources(invocation.settings());
     const auto node = invocation.node();
-    const auto say_that_it_waits = [is_said = !request.verbose]() mutable {
-        if (!std::exchange(is_said, true)) say("no part is free, so this task waits for one");
+    bool has_said_that_it_waits = false;
+    const auto say_that_it_waits = [&] {
+        if (request.verbose && !has_said_that_it_waits) say("no part is free, so this task waits for one");
+        has_said_that_it_waits = true;
     };
-    const auto assignment = assign_or_stand_back({node, invocation.environment, asked, given, dry}, [&] {
-        const auto job = observe_job(invocation.environment, given, Moment::before_exec);
-        auto observation = observe(invocation.environment, job, asked);
-        observation.program = invocation.operands;
-        observation.is_torch_script = invocation.has(torch_script_switch);
-        return assign(node, std::move(observation),
-                      {.dry_run = dry, .while_waiting = say_that_it_waits, .starts_mps = true});
-    });
+    const auto assignment = assign(node, {.environment = invocation.environment,
+                                          .asked = options_of(invocation.settings()),
+                                          .purpose = dry ? Purpose::dry_run : Purpose::execute,
+                                          .given = given,
+                                          .program = invocation.operands,
+                                          .is_torch_script = invocation.has(torch_script_switch),
+                                          .while_waiting = say_that_it_waits});
     const auto say_all = [&](const std::vector<std::string>& notes) {
         if (!invocation.settings().quiet()) std::ranges::for_each(notes, say);
     };

@@ -1,7 +1,7 @@
 #include "show/export.hpp"
 
 #include "base/text.hpp"
-#include "plan/visibility.hpp"
+#include "plan/variables.hpp"
 #include "show/export_scripts.hpp"
 #include "show/wrapper_script.hpp"
 #include "view/runtimes.hpp"
@@ -10,12 +10,6 @@
 namespace tilebind {
 namespace {
 
-std::string value_in(const Share& share, std::string_view name) {
-    for (const auto& [key, value] : share.env)
-        if (key == name) return value;
-    return "";
-}
-
 bool has_mask(const Share& share) {
     return std::ranges::any_of(share.env, [](const auto& entry) { return is_mask(entry.first); });
 }
@@ -23,7 +17,7 @@ bool has_mask(const Share& share) {
 /// The numbers in a rank's mask, for launchers whose flags take nothing else.
 std::string mask_entries(const Node& node, const Share& share, std::string_view launcher) {
     const auto device = share.devices.front();
-    auto mask = value_in(share, runtime_of(node.card(device).vendor).mask);
+    auto mask = value_in(share.env, runtime_of(node.card(device).vendor).mask);
     if (mask.find_first_not_of("0123456789,") != std::string::npos || device.slice >= 0)
         refuse("{}'s flags cannot name {}; use --for shell", launcher, device.name());
     return mask;
@@ -40,15 +34,15 @@ bool binds_gpus(const Node& node, const Request& request, Plan& plan, std::strin
     if (request.num_threads.value_or(keep_threads) != keep_threads) cannot("--num-threads");
     if (request.memory == MemoryPolicy::interleave) cannot("--mem interleave");
     if (!first.devices.empty() && (request.see == See::job || request.see == See::by_rank))
-        cannot(fmt::format("--see {}", name_of(request.see)));
+        cannot(fmt::format("--see {}", name_of(request.see_or_own())));
     for (const auto& share : plan.ranks)
-        if (value_in(share, "OMP_NUM_THREADS") != value_in(first, "OMP_NUM_THREADS"))
+        if (value_in(share.env, "OMP_NUM_THREADS") != value_in(first.env, "OMP_NUM_THREADS"))
             cannot("a thread count for each of several unequal shares");
     for (const auto& share : plan.ranks)
         if (!share.devices.empty() && node.card(share.devices[0]).vendor != node.card(first.devices[0]).vendor)
             refuse("{}'s flags cannot name GPUs of several vendors; choose one with --gpus, or use --for shell",
                    launcher);
-    const bool gpus = !first.devices.empty() && request.see == See::own && has_mask(first);
+    const bool gpus = !first.devices.empty() && request.see_or_own() == See::own && has_mask(first);
     if (!first.nic.empty() || !first.ccl_cpus.empty() || (!gpus && !first.devices.empty()))
         plan.notes.push_back(
             fmt::format("{}'s flags carry no NIC, oneCCL workers or device index; --for shell carries all", launcher));
@@ -58,7 +52,7 @@ bool binds_gpus(const Node& node, const Request& request, Plan& plan, std::strin
 std::vector<std::string> flag_variables(const Share& share) {
     std::vector<std::string> assignments;
     for (const char* name : {variable::hierarchy, variable::ze_pci_order, variable::cuda_order, "OMP_NUM_THREADS"})
-        if (const auto value = value_in(share, name); !value.empty())
+        if (const auto value = value_in(share.env, name); !value.empty())
             assignments.push_back(fmt::format("{}={}", name, value));
     return assignments;
 }
@@ -69,8 +63,9 @@ std::string slurm_flags(const Node& node, const Environment& environment, const 
     // Slurm binds only to CPUs that the job holds, and numbers only the GPUs that it holds.
     if (!first.keep_cpus) flags += fmt::format(" --mincpus={}", node.allowed_cpus.size());
     if (!first.devices.empty())
-        flags += fmt::format(" --gpus-per-node={}",
-                             view(node, {{variable::hierarchy, value_in(first, variable::hierarchy)}}).devices.size());
+        flags +=
+            fmt::format(" --gpus-per-node={}",
+                        view(node, {{variable::hierarchy, value_in(first.env, variable::hierarchy)}}).devices.size());
     if (!first.keep_cpus)
         flags +=
             " --cpu-bind=mask_cpu:" + joined(plan.ranks, ",", [](const Share& share) { return share.cpus.mask(); });
@@ -90,7 +85,7 @@ std::string slurm_flags(const Node& node, const Environment& environment, const 
                              joined(plan.ranks, ",", [](const Share& share) { return share.memory.mask(); }));
     auto variables = flag_variables(first);
     if (const auto threads = whole_number(environment.get("OMP_NUM_THREADS").value_or(""));
-        threads && value_in(first, "OMP_NUM_THREADS").empty())
+        threads && value_in(first.env, "OMP_NUM_THREADS").empty())
         variables.push_back(fmt::format("OMP_NUM_THREADS={}", *threads));
     // Under --export=ALL a variable that the user has set goes before the listed one, so `env` must replace it.
     const auto is_overruled = [&](const std::string& assignment) {
@@ -111,7 +106,7 @@ std::string slurm_flags(const Node& node, const Environment& environment, const 
 std::string pals_devices(const Node& node, const Environment& environment, const Share& share) {
     if (node.card(share.devices.front()).parts.empty() || node.card(share.devices.front()).vendor != Vendor::intel)
         return mask_entries(node, share, "PALS");
-    if (value_in(share, variable::hierarchy) != name_of(Hierarchy::composite) || share.devices.front().slice >= 0)
+    if (value_in(share.env, variable::hierarchy) != name_of(Hierarchy::composite) || share.devices.front().slice >= 0)
         refuse("PALS's --gpu-bind works under COMPOSITE alone, which cannot show {} as asked; use --for shell",
                share.devices.front().name());
     const auto cards = level_zero_cards(node, environment);

@@ -1,7 +1,7 @@
 #include "show/export_scripts.hpp"
 
 #include "base/text.hpp"
-#include "plan/cores.hpp"
+#include "place/cores.hpp"
 #include "show/variables.hpp"
 #include "simulators/layout.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "launchers/launchers.hpp"
-#include "plan/threads.hpp"
+#include "place/inherited_threads.hpp"
 #include "plan/variables.hpp"
 #include "show/export_scripts.hpp"
 #include "show/variables.hpp"
@@ -89,7 +89,7 @@ std::string rank_finding(const Request& request, const Plan& plan) {
     std::string text;
     for (const auto& launcher : launchers()) {
         text += fmt::format("if {}; then # {}\n", confirmation(launcher), launcher.name);
-        if (launcher.programs.select_local_rank == LocalRankUse::always && !request.see_chosen && !request.keep_gpus &&
+        if (launcher.programs.select_local_rank == LocalRankUse::always && !request.see && !request.keep_gpus &&
             plan.ranks.size() > 1 && !plan.ranks[0].devices.empty())
             text += fmt::format("    [ -n \"$rank\" ] || stop \"for {}, write this script with --see by-rank\"\n",
                                 launcher.name);

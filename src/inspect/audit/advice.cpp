@@ -14,7 +14,7 @@ namespace tilebind {
 namespace {
 
 std::string own_report(Node node, const Observation& observation) {
-    const auto& [environment, job] = std::tie(observation.environment, observation.job);
+    const auto& [environment, job] = std::tie(observation.call.environment, observation.job);
     const auto memory = memory_binding();
     // The task is judged on what its job holds.
     node.allowed_cpus = (job.cpus | job.launch->pinned) & node.cpus();
@@ -34,7 +34,7 @@ std::string own_report(Node node, const Observation& observation) {
 std::string pooled_reports(const Observation& observation, const std::string& own) {
     const auto& job = observation.job;
     if (job.rank.local_size == 1) return own;
-    const auto folder = common_folder(observation.environment, true);
+    const auto folder = common_folder(observation.call.environment, true);
     // Meetings sweep up old files with such a name.
     const auto name = fmt::format("meeting-advice-{:016x}", checksum(job.launch->name()));
     const auto file = open_in(folder.descriptor, name, O_RDWR | O_APPEND | O_CREAT);

@@ -6,7 +6,7 @@
 #include "node/device_names.hpp"
 #include "node/nics.hpp"
 #include "options/request.hpp"
-#include "plan/gpu_choice.hpp"
+#include "place/gpu_choice.hpp"
 #include "plan/threads.hpp"
 #include "probe/mps_daemon.hpp"
 #include "programs/programs.hpp"

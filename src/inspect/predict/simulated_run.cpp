@@ -2,8 +2,9 @@
 
 #include "base/text.hpp"
 #include "decide/decide.hpp"
+#include "decide/farm_parts.hpp"
 #include "decide/job.hpp"
-#include "decide/job_slots.hpp"
+#include "decide/peers.hpp"
 #include "gather/standing_back.hpp"
 #include "options/run_line.hpp"
 
@@ -36,7 +37,7 @@ void tell_rank(const Launcher& launcher, int local, int ranks, Environment& vari
     if (launcher.rank.confirm == Confirm::by_sign) set(*launcher.rank.signs.begin(), 0);
 }
 
-Observation simulated_observation(const Node& node, Launch launch, const StartingRank& rank, const LineLayout& layout) {
+Observation simulated_observation(Launch launch, const StartingRank& rank, const LineLayout& layout) {
     auto& variables = launch.variables = known_variables(rank.environment);
     if (const auto& parent = rank.parent) {
         launch.launcher = parent->launcher;
@@ -48,23 +49,40 @@ Observation simulated_observation(const Node& node, Launch launch, const Startin
     if (launch.launcher != nullptr)
         tell_rank(*launch.launcher, rank.local, rank.parent ? rank.parent->workers : layout.ranks, variables);
     launch.pinned = rank.cpus.intersects(launch.cgroup) ? rank.cpus : launch.cgroup;
-    Observation observation{variables, job_of(launch, variables, rank.run->rank_override()),
-                            with_sources(Settings(variables, rank.run->typed_settings))};
-    observation.program = rank.run->operands;
-    observation.is_torch_script = rank.run->has(torch_script_switch);
-    observation.host = "the node";
-    if (const RankState state(node, observation); state.asked.request.any_part)
-        if (const JobSlots slots(state); slots.count() > 0) observation.slot = slots.slot(0);
-    return observation;
+    Call call{.environment = variables,
+              .asked = options_of(Settings(variables, rank.run->typed_settings)),
+              .program = rank.run->operands,
+              .is_torch_script = rank.run->has(torch_script_switch)};
+    return {.call = std::move(call), .job = job_of(launch, variables, rank.run->rank_override()), .host = "the node"};
 }
 
-/// False if `run` would change nothing in place of that step.
-bool or_stand_back(const SourcedRequest& asked, LineLayout& layout, const std::function<void()>& step) try {
+/// One rank between its observation and its decision. It does not move, since its situation points into it.
+struct WaitingRank {
+    StartingRank& rank;
+    Observation observation;
+    Situation situation;
+    std::optional<FarmPart> part;
+    Options options;
+
+    WaitingRank(const Node& node, StartingRank& starting, Observation observed)
+        : rank(starting),
+          observation(std::move(observed)),
+          situation(situation_of(node, observation)),
+          part(first_part(situation)),
+          options(layered_options(situation, part)) {}
+
+    static std::optional<FarmPart> first_part(const Situation& situation) {
+        if (!situation.is_farm_task) return std::nullopt;
+        const FarmParts parts(situation);
+        return parts.count() > 0 ? std::optional(parts.part(0)) : std::nullopt;
+    }
+};
+
+/// Takes a step, unless `run` would change nothing in its place.
+void or_stand_back(const Options& asked, LineLayout& layout, const std::function<void()>& step) try {
     if (!asked.request.off) step();
-    return !asked.request.off;
 } catch (const Error& error) {
     layout.note(note_on_standing_back(asked, error));
-    return false;
 }
 
 void apply_to(StartingRank& rank, const Assignment& assignment) {
@@ -91,40 +109,36 @@ void simulate_run(Node node, const Environment& outer, const LaunchLine& line, s
     node.is_this_machine = true;
     node.from_other_host = false;
     const auto launch = simulated_launch(node, outer, line, layout);
-    std::vector<std::pair<StartingRank*, Observation>> observed;
+    std::vector<std::unique_ptr<WaitingRank>> waiting;
     // Only ranks of one launcher that agree on their number meet.
     std::map<std::pair<const WorkerParent*, int>, std::vector<std::string>> meetings;
+    const auto meeting_of = [&](const WaitingRank& one) -> std::vector<std::string>& {
+        return meetings[{one.rank.parent.get(), one.observation.job.rank.local_size}];
+    };
     for (auto& rank : ranks) {
         if (rank.run == nullptr) continue;
-        const auto asked = with_sources(Settings(known_variables(rank.environment), rank.run->typed_settings));
+        const auto asked = options_of(Settings(known_variables(rank.environment), rank.run->typed_settings));
         // A rank that was typed wrongly is refused like any malformed option.
         if (const auto given = rank.run->rank_override(); given.local || given.local_size)
-            simulated_observation(node, launch, rank, layout);
-        const auto observe = [&] {
-            auto observation = simulated_observation(node, launch, rank, layout);
-            const auto& own = observation.job.rank;
-            if (const auto entry = entry_for_peers(node, observation)) {
-                auto& meeting = meetings[{rank.parent.get(), own.local_size}];
-                meeting.resize(own.local_size);
-                meeting[own.local] = *entry;
+            simulated_observation(launch, rank, layout);
+        or_stand_back(asked, layout, [&] {
+            auto own = std::make_unique<WaitingRank>(node, rank, simulated_observation(launch, rank, layout));
+            if (const auto entry = entry_for_peers(own->situation, own->options)) {
+                auto& meeting = meeting_of(*own);
+                meeting.resize(own->situation.ranks);
+                meeting[own->situation.local] = *entry;
             }
-            observed.emplace_back(&rank, std::move(observation));
-        };
-        if (!or_stand_back(asked, layout, observe)) continue;
-        const auto& observation = observed.back().second;
-        if (observation.slot) layout.note("--part any is taken to find the first part free");
-    }
-    for (const auto& entry : observed) {
-        const auto& observation = entry.second;
-        const auto& own = observation.job.rank;
-        const auto& meeting = meetings[{entry.first->parent.get(), own.local_size}];
-        or_stand_back(observation.asked, layout, [&] {
-            const auto assignment =
-                decide(node, observation, gathered_from(meeting, own.local, observation.asked.request.wait));
-            for (const auto& note : assignment.notes) layout.note(note);
-            apply_to(*entry.first, assignment);
+            if (own->part) layout.note("--part any is taken to find the first part free");
+            waiting.push_back(std::move(own));
         });
     }
+    for (const auto& own : waiting)
+        or_stand_back(own->observation.call.asked, layout, [&] {
+            const auto gathered = gathered_from(meeting_of(*own), own->situation.local, own->options.request.wait);
+            const auto assignment = decide(own->situation, own->options, gathered);
+            for (const auto& note : assignment.notes) layout.note(note);
+            apply_to(own->rank, assignment);
+        });
 } catch (const Error& error) {
     refuse("`tilebind run` would refuse this launch: {}", error.what());
 }

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "options/run_line.hpp"
-#include "plan/gpu_choice.hpp"
+#include "place/gpu_choice.hpp"
 #include "predict/job_script.hpp"
 #include "predict/pinning_tools.hpp"
 #include "predict/prefixes.hpp"
