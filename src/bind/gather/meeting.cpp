@@ -45,12 +45,16 @@ void sweep(const CommonFolder& folder) {
             unlinkat(folder.descriptor.get(), name.c_str(), 0);
 }
 
-/// Removes all but the last few rounds of a launch, which is enough for a rank that is some calls behind. Returns the
-/// first that is left.
-int trim_rounds(const CommonFolder& folder, const std::string& stem) {
+/// The last few rounds of a launch are kept, which is enough for a rank that is some calls behind.
+int first_kept_round(const std::vector<int>& rounds) {
     constexpr int kept_rounds = 4;
+    return rounds.empty() ? 0 : std::max(rounds.front(), rounds.back() + 1 - kept_rounds);
+}
+
+/// Removes the others, and returns the first that is left.
+int trim_rounds(const CommonFolder& folder, const std::string& stem) {
     const auto rounds = numbered_entries(folder.path, stem + '.');
-    const int first = rounds.empty() ? 0 : std::max(rounds.front(), rounds.back() + 1 - kept_rounds);
+    const int first = first_kept_round(rounds);
     for (const int round : rounds)
         for (const char* suffix : {"", ".verdict"})
             if (round < first)
@@ -71,14 +75,15 @@ int trim_rounds(const CommonFolder& folder, const std::string& stem) {
 class Round {
   public:
     Round(const CommonFolder& folder, const Observation& observation, std::string_view entry, std::uint64_t key,
-          std::string name)
+          const std::string& stem, int number)
         : folder_(folder),
           rank_(observation.job.rank.local),
           ranks_(observation.job.rank.local_size),
           wait_(observation.call.asked.request.wait),
           origin_(observation.job.launch->origin),
           key_(key),
-          name_(std::move(name)),
+          stem_(stem),
+          number_(number),
           own_(roster_line(key, rank_,
                            fmt::format("{}.{}{} {}", origin_.pid, origin_.started,
                                        observation.call.purpose == Purpose::dry_run ? "?" : "", entry))) {}
@@ -90,6 +95,7 @@ class Round {
         const bool is_first_to_come = static_cast<bool>(roster);
         if (!roster && errno != EEXIST) return write_failure();
         if (!roster) roster = open_in(folder_.descriptor, name_, O_RDWR | O_APPEND);
+        if (is_outdated()) return std::nullopt;
         if (!is_private(roster, S_IFREG))
             return failure(fmt::format("{}/{} is not this user's to write", folder_.path, name_));
 
@@ -116,6 +122,11 @@ class Round {
     static bool lock(const Descriptor& file, off_t offset) {
         auto range = byte_range(offset);
         return fcntl(file.get(), F_OFD_SETLK, &range) == 0;
+    }
+
+    /// A faster rank may have removed this round since it was listed. Nobody would come to it a second time.
+    [[nodiscard]] bool is_outdated() const {
+        return number_ < first_kept_round(numbered_entries(folder_.path, stem_ + '.'));
     }
 
     [[nodiscard]] bool is_decided() const {
@@ -218,6 +229,7 @@ class Round {
 
     [[nodiscard]] std::optional<Gathered> result_for_latecomer() const {
         const auto verdict = read_verdict();
+        if (!verdict && is_outdated()) return std::nullopt;
         if (!verdict) return damaged();
         if (lists_namesake(*verdict)) return std::nullopt;
         // A rank that began only after the verdict belongs to a later launch of the same name.
@@ -240,7 +252,9 @@ class Round {
     double wait_;
     const Process& origin_;
     std::uint64_t key_;
-    std::string name_;
+    const std::string& stem_;
+    int number_;
+    std::string name_ = fmt::format("{}.{}", stem_, number_);
     std::string verdict_name_ = name_ + ".verdict";
     RosterLine own_;
 };
@@ -262,8 +276,7 @@ Gathered meet(const Observation& observation, std::string_view entry) {
                                             starter->started, key)
                               : fmt::format("{}{:016x}", meeting_prefix, key);
     for (int round = trim_rounds(folder, stem);; ++round)
-        if (auto result = Round(folder, observation, entry, key, fmt::format("{}.{}", stem, round)).attend())
-            return std::move(*result);
+        if (auto result = Round(folder, observation, entry, key, stem, round).attend()) return std::move(*result);
 }
 
 }  // namespace tilebind
