@@ -213,3 +213,16 @@ def test_what_the_node_or_the_grant_lacks_is_refused():
 def test_values_as_people_type_them():
     typed = ask("PLAN", "--Node", "Aurora", "--PER", "Card", "--cpus", " 1 - 8, 53-60,", "--gpus-per-rank", "ALL")
     assert typed == ask("plan", "--node", "aurora", "--per", "card", "--cpus", "1-8,53-60", "--gpus-per-rank", "all")
+
+
+@pytest.mark.parametrize(
+    ("ranks", "note"),
+    [
+        (12, "12 of 24 slices idle; --per tile gives each rank a whole tile"),
+        (30, "18 of 48 slices idle; 48 ranks would use them all"),
+        (24, None),
+    ],
+)
+def test_idle_slices_get_a_note(ranks, note):
+    notes = ask("plan", "--node", "aurora", "-n", ranks, "--per", "slice")["notes"]
+    assert notes == ([f"the plan leaves {note}"] if note else [])

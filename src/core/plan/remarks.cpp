@@ -1,6 +1,7 @@
 #include "plan/remarks.hpp"
 
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
@@ -62,6 +63,21 @@ void note_uneven(const Layout& layout, const Loads& loads, bool is_for_all_ranks
     if (is_for_all_ranks) plan.notes.push_back(note);
 }
 
+/// A tile is cut into two or four slices, so some may find no rank.
+void note_idle_slices(const Layout& layout, Notes& notes) {
+    std::set<DeviceId> all;
+    for (const auto& group : layout.groups)
+        for (const auto& unit : group.units) all.insert(unit.devices.begin(), unit.devices.end());
+    auto idle = all;
+    for (const auto& slot : layout.slots)
+        for (const auto device : layout.device_sets[slot.device_set].devices) idle.erase(device);
+    if (idle.empty()) return;
+    const auto tiles = loads_of(layout).size();
+    notes.push_back(fmt::format("the plan leaves {} of {} slices idle; {}", idle.size(), all.size(),
+                                layout.slots.size() <= tiles ? "--per tile gives each rank a whole tile"
+                                                             : fmt::format("{} ranks would use them all", all.size())));
+}
+
 void note_cards(const Node& node, const Layout& layout, const Loads& loads, Notes& notes) {
     std::vector<DeviceId> driverless;
     std::vector<DeviceId> remote;
@@ -104,7 +120,9 @@ void add_remarks(const JobPlacement& placement, const Recipient& recipient, Plan
     if (!knows_others && layout.slots.size() == 1) return;
     const auto loads = loads_of(layout);
     note_cards(placement.node, layout, loads, plan.notes);
-    if (request.per != Per::slice) {
+    if (request.per == Per::slice) {
+        if (!request.gpus_per_rank && !request.one_of_many) note_idle_slices(layout, plan.notes);
+    } else {
         note_idle(placement.node, request, layout, loads, knows_others && !request.keep_cpus, plan.notes);
         if (request.gpus_per_rank.value_or(1) == 1) note_uneven(layout, loads, knows_others, plan);
     }
