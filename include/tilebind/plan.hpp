@@ -68,6 +68,14 @@ inline constexpr int rank_per_device = -1;
 inline constexpr int part_per_device = -1;
 inline constexpr double default_wait_seconds = 3;
 
+/// An option that a site or TILEBIND_OPTIONS has set.
+struct RequestDefault {
+    std::string name;
+    std::string value;
+    std::string source;
+    bool operator==(const RequestDefault&) const = default;
+};
+
 struct Request {
     int ranks = 1;  ///< On this node; or `rank_per_device`.
 
@@ -122,6 +130,9 @@ struct Request {
     bool strict = false;                 ///< Fail rather than assume what the other ranks were given.
     bool off = false;                    ///< Change nothing.
     bool verbose = false;
+
+    /// From `default_request`. While such an option keeps its value, it gives way to those that the program sets.
+    std::vector<RequestDefault> defaults = {};
 
     [[nodiscard]] See see_or_own() const { return see.value_or(See::own); }
     bool operator==(const Request&) const = default;

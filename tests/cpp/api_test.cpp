@@ -116,6 +116,21 @@ TEST(Live, ATileMaskedAloneIsNamedByItsAddressAndTheMask) {
                 ElementsAre(HasSubstr("shows [gpu4]")));
 }
 
+TEST(Request, LetsItsDefaultsGiveWayAsOnTheCommandLine) {
+    const Environment site{{"TILEBIND_CONFIG", "off"}, {"TILEBIND_OPTIONS", "per=card,cores-per-rank=16,mem=local"}};
+    auto request = default_request(site);
+    request.ranks = 12;
+    request.keep_gpus = true;
+    const auto made = plan(aurora(), {}, request);
+    EXPECT_EQ(made.ranks.at(1).devices.at(0).name(), "gpu0.1");
+    EXPECT_EQ(made.ranks.at(1).memory_policy, MemoryPolicy::local);
+    EXPECT_THAT(made.notes, ElementsAre(HasSubstr("--cores-per-rank 16, from TILEBIND_OPTIONS, is dropped")));
+    EXPECT_EQ(assign(aurora(), {}, request, this_job({}, {1, 12})).share.devices, made.ranks.at(1).devices);
+
+    request.per = Per::tile;
+    EXPECT_THAT([&] { plan(aurora(), {}, request); }, ThrowsMessage<Error>(HasSubstr("cannot go with --per")));
+}
+
 TEST(Request, IsCheckedWhenFilledInDirectly) {
     Request request;
     request.ranks = 0;

@@ -150,19 +150,19 @@ Assignment apply_prepared(const PreparedBinding& prepared) {
 
 Assignment bind(const Request& request, RankOverride given, std::string_view node_source) {
     const auto environment = Environment::current();
-    return apply_prepared(prepare_binding(options_of(request, environment), environment, given, node_source));
+    return apply_prepared(prepare_binding(options_of(request), environment, given, node_source));
 }
 
 Assignment bind_near(std::string_view device, const Request& request, std::string_view node_source) {
     const auto environment = Environment::current();
-    return apply_prepared(prepare_binding_near(options_of(request, environment), environment, device, node_source));
+    return apply_prepared(prepare_binding_near(options_of(request), environment, device, node_source));
 }
 
 Assignment bind_among(const NodeRanks& peers, const Request& request, std::string_view node_source) {
     const auto environment = Environment::current();
     return apply_prepared(exchanging_once(peers.exchange, [&](const Exchange& once) {
-        return prepare_binding_among(options_of(request, environment), environment,
-                                     {peers.rank, peers.ranks, peers.spans_job, once}, node_source);
+        return prepare_binding_among(options_of(request), environment, {peers.rank, peers.ranks, peers.spans_job, once},
+                                     node_source);
     }));
 }
 

@@ -57,7 +57,7 @@ Assignment assign(const Node& node, const Call& call) {
 Assignment assign(const Node& node, const Environment& environment, const Request& request, const Job& job) {
     if (!job.launch) refuse("the job was not found by this_job(); call that, with a RankOverride to name the rank");
     return assign(node, Call{.environment = environment,
-                             .asked = options_of(request, environment),
+                             .asked = options_of(request),
                              .purpose = Purpose::hand_over,
                              .job = job,
                              .program = {program_invocation_name}});

@@ -35,6 +35,15 @@ void Options::drop_defaults(const OptionTest& is_dropped) {
         if (option.reset != nullptr && is_default(option.name) && is_dropped(option)) option.reset(request);
 }
 
+void Options::drop_contradicted_defaults() {
+    const auto whole = request;
+    if (is_consistent(whole)) return;
+    drop_defaults([](const RequestOption& /*option*/) { return true; });
+    for (const auto& option : request_options())
+        if (option.get != nullptr && is_default(option.name) && !option.get(whole).empty())
+            set_if_consistent(request, option.name, option.get(whole));
+}
+
 Options options_of(const Settings& settings) {
     Options options{settings.request()};
     const auto file_of = [](const Setting& one) { return one.source.substr(0, one.source.rfind(':') + 1); };
@@ -49,20 +58,20 @@ Options options_of(const Settings& settings) {
     return options;
 }
 
-Options options_of(const Request& request, const Environment& environment) {
-    Options defaults;
-    try {
-        defaults = options_of(Settings(environment));
-    } catch (const Error&) {
-        defaults.settings.clear();  // The request cannot have come from them.
-    }
+Options options_of(const Request& request) {
     Options options{request};
+    options.request.defaults.clear();
     for (const auto& option : request_options()) {
-        const auto value = option.get != nullptr ? option.get(request) : "";
-        if (value.empty()) continue;
-        const auto* same = value == option.get(defaults.request) ? defaults.find(option.name) : nullptr;
-        options.settings.push_back({std::string(option.name), value, same != nullptr ? same->source : ""});
+        if (option.get == nullptr) continue;
+        const auto value = option.get(request);
+        const auto* unchanged = first_where(
+            request.defaults, [&](const RequestDefault& one) { return one.name == option.name && one.value == value; });
+        if (unchanged != nullptr)
+            options.settings.push_back({unchanged->name, value, unchanged->source});
+        else if (!value.empty())
+            options.settings.push_back({std::string(option.name), value});
     }
+    options.drop_contradicted_defaults();
     return options;
 }
 

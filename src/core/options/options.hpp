@@ -32,10 +32,12 @@ struct Options {
     void offer_default(std::string name, std::string value, std::string source);
     /// Resets the options that pass the test and that nobody typed.
     void drop_defaults(const OptionTest& is_dropped);
+    /// Resets those that cannot go with what was typed.
+    void drop_contradicted_defaults();
 };
 
 Options options_of(const Settings& settings);
-/// For a request that a program filled in: what differs from the environment's defaults counts as typed.
-Options options_of(const Request& request, const Environment& environment);
+/// For a request that a program filled in: what it has set or changed counts as typed.
+Options options_of(const Request& request);
 
 }  // namespace tilebind

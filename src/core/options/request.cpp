@@ -339,6 +339,13 @@ Request without_options(Request request, const OptionTest& is_dropped) {
     return request;
 }
 
+bool is_consistent(const Request& request) try {
+    validate(request);
+    return true;
+} catch (const Error&) {
+    return false;
+}
+
 bool set_if_consistent(Request& request, std::string_view option, std::string_view value) try {
     auto changed = request;
     set_option(changed, option, value);

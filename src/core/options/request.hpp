@@ -21,6 +21,8 @@ bool asks_for_a_change(const RequestOption& option, const Request& request);
 using OptionTest = std::function<bool(const RequestOption&)>;
 /// With some of the options that change a share back at their defaults.
 Request without_options(Request request, const OptionTest& is_dropped);
+/// Whether `validate` takes it.
+bool is_consistent(const Request& request);
 /// False, and no change, if the option would contradict the request's others.
 bool set_if_consistent(Request& request, std::string_view option, std::string_view value);
 

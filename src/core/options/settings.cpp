@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "options/installation.hpp"
+#include "options/request.hpp"
 #include "options/setting_syntax.hpp"
 
 namespace tilebind {
@@ -126,6 +127,15 @@ std::string Settings::with_sources(std::string message) const {
     return sources.empty() ? message : std::move(message) + fmt::format(" ({})", fmt::join(sources, ", "));
 }
 
-Request default_request(const Environment& environment) { return Settings(environment).request(); }
+Request default_request(const Environment& environment) {
+    const Settings settings(environment);
+    auto request = settings.request();
+    for (const auto& setting : settings.all()) {
+        const auto* option = request_option(option_of(setting));
+        if (setting.overruled_by.empty() && option != nullptr && option->get != nullptr)
+            request.defaults.push_back({std::string(option->name), option->get(request), setting.source});
+    }
+    return request;
+}
 
 }  // namespace tilebind

@@ -1,6 +1,7 @@
 #include "tilebind/plan.hpp"
 
 #include "base/text.hpp"
+#include "plan/defaults.hpp"
 #include "plan/shares.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/names.hpp"
@@ -46,6 +47,9 @@ std::vector<Grant> checked_grants(const Node& node, const View& inherited, std::
 }  // namespace
 
 Plan plan(const Node& node, const Environment& environment, const Request& request) {
+    if (!request.defaults.empty())
+        return plan_with_defaults(options_of(request), environment,
+                                  [&](const Request& met) { return plan(node, environment, met); });
     validate_for_plan(request);
     const auto inherited = view(node, environment);
     const auto placement = place_in_common(node, environment, inherited, with_kept_gpus(request, inherited));
@@ -53,6 +57,9 @@ Plan plan(const Node& node, const Environment& environment, const Request& reque
 }
 
 Plan plan(const Node& node, const Environment& environment, const std::vector<Grant>& grants, const Request& request) {
+    if (!request.defaults.empty())
+        return plan_with_defaults(options_of(request), environment,
+                                  [&](const Request& met) { return plan(node, environment, grants, met); });
     validate_for_plan(request);
     const auto inherited = view(node, environment);
     const auto for_each = std::make_shared<Request>(request);
