@@ -114,6 +114,7 @@ struct Request {
 
     // Its memory and network.
     MemoryPolicy memory = MemoryPolicy::first_touch;
+    bool keep_heap = false;  ///< glibc keeps freed memory for the next allocation.
     bool nic = true;
     std::optional<std::string> nics = {};  ///< What was typed for `--nic`: "nearest", "all" or a list.
 

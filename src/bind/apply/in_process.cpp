@@ -1,6 +1,8 @@
 // Binding from inside the program, where no exec follows.
 #include "apply/in_process.hpp"
 
+#include <malloc.h>
+
 #include <atomic>
 #include <cstdlib>
 
@@ -12,6 +14,7 @@
 #include "gather/assign.hpp"
 #include "gather/standing_back.hpp"
 #include "observe/observe.hpp"
+#include "plan/variables.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/probe.hpp"
 #include "view/runtimes.hpp"
@@ -56,6 +59,13 @@ PreparedBinding prepare_without_mask(const Options& asked, const Environment& en
     auto call = call_of_this_process(asked, environment, given, Moment::after_start);
     call.exchange = exchange;
     return prepare(std::move(call), node_source);
+}
+
+/// glibc reads its variables only as a process starts.
+void keep_own_heap() {
+    constexpr int never = -1;
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, never);
 }
 
 /// The launcher's count of the ranks on this node, if it tells one.
@@ -143,6 +153,7 @@ Assignment apply_prepared(const PreparedBinding& prepared) {
     for (const auto& name : binding.unset) unsetenv(name.c_str());
     for (const auto& [name, value] : binding.set) setenv(name.c_str(), value.c_str(), 1);
     if (binding.cpus) has_moved_process = true;
+    if (sets(binding.set, variable::most_mappings)) keep_own_heap();
     if (!assignment.is_in_force && !assignment.changes_nothing)
         append(assignment.notes, update_thread_pools(binding, prepared.default_thread_counts));
     return assignment;

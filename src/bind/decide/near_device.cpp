@@ -15,8 +15,8 @@ namespace tilebind {
 namespace {
 
 /// The others choose GPUs or NICs, or need to know of the node's other workers.
-constexpr std::array<std::string_view, 6> options_near_device{"cpus",      "reserve", "smt",
-                                                              "keep-cpus", "mem",     "num-threads"};
+constexpr std::array<std::string_view, 7> options_near_device{"cpus", "reserve",   "smt",        "keep-cpus",
+                                                              "mem",  "keep-heap", "num-threads"};
 
 Options options_near(const Situation& situation) {
     const auto is_unused = [](const RequestOption& option) {

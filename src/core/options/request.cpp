@@ -277,6 +277,9 @@ const std::vector<RequestOption>& request_options() {
         choice_option<&Request::memory>(
             "mem", "local|prefer-local|hbm|prefer-hbm|interleave|none",
             "Set a memory policy. Without one, a page lies near the thread that first writes it", memory),
+        switch_option<&Request::keep_heap>(
+            "keep-heap",
+            "Let glibc keep freed memory for the next allocation, which can cost half as much memory again", memory),
         {"nic", "nearest|none|all|LIST",
          "Each rank's network cards: its nearest (default), none, all, or the nearest of these", set_nic, nic_text,
          reset_members<&Request::nic, &Request::nics>, network},
@@ -301,7 +304,7 @@ const std::vector<RequestOption>& request_options() {
 }
 
 bool asks_for_a_change(const RequestOption& option, const Request& request) {
-    if (option.get == nullptr || option.name.starts_with("keep-")) return false;
+    if (option.get == nullptr || is_among(option.name, {"keep-cpus", "keep-gpus"})) return false;
     return !is_among(option.get(request), {"", "keep", "none"});
 }
 

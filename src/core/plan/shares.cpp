@@ -42,6 +42,17 @@ void give_memory(const Node& node, const Request& request, const Layout& layout,
             "`numactl --interleave=all` before the program");
 }
 
+/// glibc maps each large block afresh and returns it when it is freed, so a program that allocates in every step pays
+/// for every page again. These make it use its heap for all blocks, and never shrink that.
+void keep_heap(std::vector<Share>& shares) {
+    constexpr const char* a_tebibyte = "1099511627776";
+    for (auto& share : shares) {
+        share.env.emplace_back(variable::most_mappings, "0");
+        share.env.emplace_back(variable::trim_threshold, a_tebibyte);
+        share.defaults.insert(share.defaults.end(), {variable::most_mappings, variable::trim_threshold});
+    }
+}
+
 /// oneCCL takes one list for the node and picks each local rank's entries from it. Where the entries of a rank are not
 /// known, or are not as many, others only keep its place.
 void export_workers(int workers, int ranks, std::vector<Share>& shares) {
@@ -142,6 +153,7 @@ Plan shares_of(const JobPlacement& placement, const Environment& environment, co
     if (recipient.takes_device_variables) give_device_variables(placement, environment, inherited, recipient, plan);
     add_remarks(placement, recipient, plan);
     give_memory(node, request, layout, plan);
+    if (request.keep_heap) keep_heap(plan.ranks);
     give_thread_counts(placement, environment, recipient, plan);
     if (!request.keep_cpus) give_thread_places(placement, environment, recipient, plan);
     if (recipient.lone_rank) {

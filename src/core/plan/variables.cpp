@@ -79,6 +79,8 @@ std::span<const BindingVariable> binding_variables() {
         {"OMP_PROC_BIND", threads, Kind::tuning, {"threads"}},
         {"GOMP_CPU_AFFINITY", threads, Kind::tuning, {"threads"}, "", "*[0-9]*"},
         {"KMP_AFFINITY", threads, Kind::tuning, {"threads"}, "", "*[Pp][Rr][Oo][Cc][Ll]* | *[Nn][Oo][Rr][Ee][Ss]*"},
+        {variable::most_mappings, memory, Kind::tuning, {"keep-heap"}},
+        {variable::trim_threshold, memory, Kind::tuning, {"keep-heap"}},
         {variable::assigned_nic, network, Kind::result},
         {variable::assigned_nics, network, Kind::result},
         {"UCX_NET_DEVICES", network, Kind::tuning},

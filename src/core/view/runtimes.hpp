@@ -31,6 +31,9 @@ inline constexpr const char* assigned_indices = "TILEBIND_DEVICE_INDEX";
 inline constexpr const char* job_devices = "TILEBIND_JOB_DEVICES";
 inline constexpr const char* assigned_nic = "TILEBIND_NIC";
 inline constexpr const char* assigned_nics = "TILEBIND_NICS";
+
+inline constexpr const char* most_mappings = "MALLOC_MMAP_MAX_";
+inline constexpr const char* trim_threshold = "MALLOC_TRIM_THRESHOLD_";
 }  // namespace variable
 
 inline bool is_mask(std::string_view name) { return name == variable::ze_mask || name.ends_with("_VISIBLE_DEVICES"); }

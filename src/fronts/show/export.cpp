@@ -31,6 +31,7 @@ bool binds_gpus(const Node& node, const Request& request, Plan& plan, std::strin
     };
     if (!request.cpu_only.empty()) cannot("--cpu-only");
     if (request.threads != Threads::none) cannot("--threads");
+    if (request.keep_heap) cannot("--keep-heap");
     if (request.num_threads.value_or(keep_threads) != keep_threads) cannot("--num-threads");
     if (request.memory == MemoryPolicy::interleave) cannot("--mem interleave");
     if (!first.devices.empty() && (request.see == See::job || request.see == See::by_rank))
