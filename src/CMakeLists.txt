@@ -70,7 +70,7 @@ endfunction()
 
 tilebind_library(core tilebind_internal base node probe view options place plan)
 tilebind_library(bind tilebind_core launchers programs decide observe gather apply choice plugin)
-tilebind_library(inspect tilebind_bind audit script simulators predict running health live)
+tilebind_library(inspect tilebind_bind audit script simulators predict running health live tune)
 target_link_libraries(tilebind_core PRIVATE CLI11::CLI11)
 
 # Code that a launch runs once costs what it takes to page in, so it is compiled for size.

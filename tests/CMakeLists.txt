@@ -5,8 +5,8 @@ file(GLOB suites CONFIGURE_DEPENDS cpp/*_test.cpp)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite STEM name)
   add_executable(${name} ${suite})
-  # The decision is not exported.
-  target_link_libraries(${name} PRIVATE $<IF:$<STREQUAL:${name},decision_test>,tilebind_bind,tilebind::tilebind>
+  # The decision and the search are not exported.
+  target_link_libraries(${name} PRIVATE $<IF:$<IN_LIST:${name},decision_test$<SEMICOLON>search_test>,tilebind_inspect,tilebind::tilebind>
                                         GTest::gtest_main GTest::gmock rapidcheck)
   target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name})

@@ -10,9 +10,7 @@
 #include "apply/loaded_libraries.hpp"
 #include "apply/thread_pools.hpp"
 #include "base/text.hpp"
-#include "decide/near_device.hpp"
 #include "gather/assign.hpp"
-#include "gather/standing_back.hpp"
 #include "observe/observe.hpp"
 #include "plan/variables.hpp"
 #include "tilebind/launch.hpp"
@@ -140,10 +138,7 @@ PreparedBinding prepare_binding_near(const Options& asked, const Environment& en
                                      std::string_view node_source) {
     const auto node = node_for(node_source, environment);
     const auto call = call_of_this_process(asked, environment, {0, 1}, Moment::after_start);
-    if (asked.request.off) return prepared_from(node, environment, unchanged(node, call));
-    // The caller has named a device, so this is refused like a typed option if it cannot be met.
-    const auto observation = observe(node, call);
-    return prepared_from(node, environment, decide_near(situation_of(node, observation), device));
+    return prepared_from(node, environment, assign_near(node, call, device));
 }
 
 Assignment apply_prepared(const PreparedBinding& prepared) {

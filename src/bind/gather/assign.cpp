@@ -5,11 +5,14 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "decide/decide.hpp"
+#include "decide/near_device.hpp"
 #include "decide/peers.hpp"
+#include "decide/trial.hpp"
 #include "gather/farm.hpp"
 #include "gather/meeting.hpp"
 #include "gather/mps_keeper.hpp"
 #include "gather/standing_back.hpp"
+#include "gather/survey.hpp"
 #include "node/device_names.hpp"
 #include "observe/observe.hpp"
 
@@ -23,6 +26,18 @@ Gathered gather(const Situation& situation, const Options& options) {
     return meet(situation.observation, *entry);
 }
 
+/// What a changed call would come to, if every rank made it. Nobody meets again.
+Assignment decide_otherwise(const Node& node, Observation observation, const Call& changed,
+                            const std::optional<FarmPart>& part, const Gathered& gathered) {
+    observation.call = changed;
+    auto& grant = observation.call.asked.request.grant;
+    const bool was_inferred =
+        gathered.entries.empty() && gathered.failure.empty() && observation.job.rank.local_size != 1;
+    if (was_inferred && grant == GrantScope::automatic) grant = GrantScope::job;
+    const auto situation = situation_of(node, observation);
+    return decide(situation, layered_options(situation, part), gathered);
+}
+
 /// The variable that leads the program to its daemon, which is running by then.
 Variables start_mps(const Observation& observation, const MpsService& service) {
     if (observation.call.purpose == Purpose::dry_run) return {};
@@ -33,15 +48,21 @@ Variables start_mps(const Observation& observation, const MpsService& service) {
 
 }  // namespace
 
-Assignment assign(const Node& node, const Call& call) {
+Assignment assign(const Node& node, const Call& fronts_call) {
+    const auto call = under_trial(fronts_call);
     if (call.asked.request.off) return unchanged(node, call);
     Assignment assignment;
     try {
         const auto observation = observe(node, call);
         const auto situation = situation_of(node, observation);
         const auto held = situation.is_farm_task ? take_free_part(situation) : std::nullopt;
-        const auto options = layered_options(situation, held ? std::optional(held->part) : std::nullopt);
-        assignment = decide(situation, options, gather(situation, options));
+        const auto part = held ? std::optional(held->part) : std::nullopt;
+        const auto options = layered_options(situation, part);
+        const auto gathered = gather(situation, options);
+        assignment = decide(situation, options, gathered);
+        answer_survey(node, call, assignment, [&](const Call& changed) {
+            return decide_otherwise(node, observation, changed, part, gathered);
+        });
         if (held) assignment.part_lock = held->lock;
         if (assignment.mps) append(assignment.share.env, start_mps(observation, *assignment.mps));
     } catch (const Error& error) {
@@ -52,6 +73,18 @@ Assignment assign(const Node& node, const Call& call) {
     if (!mismatch) return assignment;
     if (call.asked.is_node_typed) throw Error(*mismatch);
     return standing_back(node, call, *mismatch);
+}
+
+Assignment assign_near(const Node& node, const Call& fronts_call, std::string_view device) {
+    const auto call = under_trial(fronts_call);
+    if (call.asked.request.off) return unchanged(node, call);
+    const auto decide_for = [&](const Call& asking) {
+        const auto observation = observe(node, asking);
+        return decide_near(situation_of(node, observation), device);
+    };
+    auto assignment = decide_for(call);
+    answer_survey(node, call, assignment, decide_for);
+    return assignment;
 }
 
 Assignment assign(const Node& node, const Environment& environment, const Request& request, const Job& job) {

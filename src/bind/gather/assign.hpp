@@ -10,4 +10,7 @@ namespace tilebind {
 /// It throws instead under `--strict`, or if the user typed what cannot be met.
 Assignment assign(const Node& node, const Call& call);
 
+/// For a process that has chosen its GPU itself. It has named the device, so this throws if that cannot be met.
+Assignment assign_near(const Node& node, const Call& call, std::string_view device);
+
 }  // namespace tilebind

@@ -1,6 +1,7 @@
 #include "gather/standing_back.hpp"
 
 #include "base/text.hpp"
+#include "gather/survey.hpp"
 #include "launchers/rank.hpp"
 #include "plan/threads.hpp"
 #include "probe/kernel.hpp"
@@ -30,6 +31,7 @@ Assignment unchanged(const Node& node, const Call& call) {
     if (const auto seen = view(node, call.environment); seen.devices_known)
         for (const auto& device : seen.devices)
             if (device.id) share.devices.push_back(*device.id);
+    answer_survey(node, call, assignment);
     return assignment;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 
 namespace tilebind {
@@ -75,6 +76,18 @@ std::optional<long long> leading_number(std::string_view text, int base) {
     const long long value = std::strtoll(terminated.c_str(), &stop, base);
     if (stop == terminated.c_str()) return std::nullopt;
     return value;
+}
+
+std::optional<double> seconds_in(std::string_view text) {
+    text = trim(text);
+    double count = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    if (error != std::errc() || !std::isfinite(count)) return std::nullopt;
+    const auto unit = lower(trim(text.substr(end - text.data())));
+    constexpr double minute = 60;
+    if (unit.empty() || unit == "s") return count;
+    if (unit == "m" || unit == "min") return count * minute;
+    return unit == "h" ? std::optional(count * minute * minute) : std::nullopt;
 }
 
 int number_in(std::string_view text, int least, int most, std::string_view what) {

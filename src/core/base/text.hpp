@@ -42,6 +42,8 @@ bool all_digits(std::string_view text);
 std::optional<int> whole_number(std::string_view text, int base = 10);
 /// As C reads a number: leading spaces and a sign are taken, and whatever follows the digits is ignored.
 std::optional<long long> leading_number(std::string_view text, int base);
+/// "30", "0.5", "30s", "10m" or "1h"; empty for any other text.
+std::optional<double> seconds_in(std::string_view text);
 /// A whole number from `least` to `most`, or an error that names `what`.
 int number_in(std::string_view text, int least, int most, std::string_view what);
 

@@ -1,8 +1,6 @@
 // The request's options, in one table for the command line, C and Python, and their checks.
 #include "options/request.hpp"
 
-#include <charconv>
-
 #include "base/text.hpp"
 #include "node/max_series.hpp"
 #include "tilebind/limits.hpp"
@@ -93,12 +91,8 @@ std::string num_threads_text(const Request& request) {
 constexpr double longest_wait = 3600;
 
 void set_wait(Request& request, Text option, Text value) {
-    auto digits = trim(value);
-    if (digits.ends_with('s')) digits.remove_suffix(1);
-    double seconds = -1;
-    const auto* end = digits.data() + digits.size();
-    const bool whole = std::from_chars(digits.data(), end, seconds).ptr == end;
-    if (const bool in_range = seconds >= 0 && seconds <= longest_wait; !whole || !in_range)
+    const double seconds = seconds_in(value).value_or(-1);
+    if (seconds < 0 || seconds > longest_wait)
         refuse("{} cannot be {}; give seconds from 0 to {}, as in 10 or 0.5", option, shown(value), longest_wait);
     request.wait = seconds;
 }

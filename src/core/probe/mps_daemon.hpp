@@ -6,6 +6,7 @@
 
 namespace tilebind {
 
+inline constexpr const char* mps_control = "nvidia-cuda-mps-control";
 inline constexpr const char* mps_pipe_variable = "CUDA_MPS_PIPE_DIRECTORY";
 
 /// The control daemon of NVIDIA's Multi-Process Service.

@@ -21,6 +21,17 @@ std::vector<Command> commands() {
     const Option timeout{"timeout", "SECONDS", "How long the drivers may take (default: 30)"};
     return {
         {run_syntax(), run_command},
+        {{"tune",
+          "-- COMMAND [ARGUMENT...]",
+          "Run your job many times, with whatever that writes, and say which options of `run` make it fastest",
+          {{"score", "PATTERN",
+            "Score a run by the figure that this matches in its output, where higher is better (default: by its time)"},
+           {"for", "SECONDS", "End each run after so long; it needs --score"},
+           {"budget", "SECONDS", "Take no longer than this in all"},
+           {"logs", "FOLDER", "Keep the program's output under this folder (default: the working one)"},
+           {"quiet", "", "Show no progress", 'q'}},
+          "tilebind tune -- mpiexec -n 4 tilebind run -- ./app short.in"},
+         tune_command},
         {{"plan", "", "Show every rank's share of one node",
           with_request(
               {{"ranks", "N", "Ranks on the node (default: one for each device); also --ppn and --ntasks-per-node", 'n',

@@ -56,6 +56,7 @@ int flux_task(Invocation invocation, const std::vector<std::string>& words);
 std::vector<std::string> run_words_for_torch(std::span<const std::string> words);
 
 Outcome run_command(const Invocation& invocation);
+Outcome tune_command(const Invocation& invocation);
 Outcome plan_command(const Invocation& invocation);
 Outcome ls_command(const Invocation& invocation);
 Outcome name_command(const Invocation& invocation);
