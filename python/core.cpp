@@ -126,7 +126,11 @@ void bind_device(nb::module_& module) {
         .def("__hash__", [](const Device& device) { return nb::hash(nb::cast(device.name)); })
         .def("__repr__", [](const Device& device) { return fmt::format("<tilebind.Device {}>", device.name); });
     module.def("default_score", default_score);
+    module.def("sycl_attributes", [] {
+        return transformed(sycl_attributes(), [](const SyclAttribute& one) { return std::pair(one.name, one.type); });
+    });
     module.def("sycl_property", sycl_property);
+    module.def("can_compile", can_compile);
     module.def("partition_equally", partition_equally);
     module.def("partition_by_counts", partition_by_counts);
     module.def("partition_by_affinity", partition_by_affinity);

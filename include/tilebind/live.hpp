@@ -36,9 +36,20 @@ std::vector<Platform> sycl_platforms(const Environment& environment);
 
 using Value = std::variant<bool, std::int64_t, std::string, std::vector<std::int64_t>, std::vector<std::string>>;
 
+/// An attribute of dpctl's SyclDevice that SYCL answers.
+struct SyclAttribute {
+    std::string_view name;
+    std::string_view type;  ///< As Python spells it: "int", "fp_config" or "tuple[fp_config]".
+};
+
+/// All of them. Unlike the rest, this starts no driver.
+std::vector<SyclAttribute> sycl_attributes();
+
 // These take devices that came from SYCL.
-/// An information property or a "has_aspect_" flag, by dpctl's name for it. Empty if the device lacks it.
+/// One of `sycl_attributes`, with enumerators as their names. Empty if the device lacks it.
 std::optional<Value> sycl_property(const Device& device, std::string_view name);
+/// Whether kernels can be built for the device from "spirv", "opencl" or "sycl" source, as dpctl answers.
+bool can_compile(const Device& device, std::string_view language);
 std::vector<Device> partition_equally(const Device& device, std::int64_t compute_units);
 std::vector<Device> partition_by_counts(const Device& device, const std::vector<std::int64_t>& compute_units);
 /// The domain is "numa", "L1_cache" to "L4_cache", "next_partitionable" or "not_applicable".

@@ -62,6 +62,11 @@ def test_every_descriptor_of_a_tile_and_its_card():
 
 
 @needs_rig
+def test_the_descriptors_that_only_windows_has():
+    assert descriptors("gpu4", TEST_DRIVER="wsl").items() >= {"luid": "ab00000000000000", "node_mask": 2}.items()
+
+
+@needs_rig
 @pytest.mark.parametrize(
     "variant",
     [{}, {"TEST_DRIVER": "no_sysman_address"}, {"TEST_DRIVER": "swapped"}, {"ZES_ENABLE_SYSMAN": "1"}],

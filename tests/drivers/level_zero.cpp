@@ -14,6 +14,8 @@
 namespace ze = tilebind::ze;
 static_assert(sizeof(ze::DeviceProperties) == sizeof(ze_device_properties_t));
 static_assert(sizeof(ze::EuCount) == sizeof(ze_eu_count_ext_t));
+static_assert(sizeof(ze::LuidProperties) == sizeof(ze_device_luid_ext_properties_t));
+static_assert(sizeof(ze::QueueGroupProperties) == sizeof(ze_command_queue_group_properties_t));
 static_assert(sizeof(ze::PciProperties) == sizeof(ze_pci_ext_properties_t));
 static_assert(sizeof(ze::MemoryProperties) == sizeof(ze_device_memory_properties_t));
 static_assert(sizeof(ze::MemoryBandwidth) == sizeof(ze_device_memory_ext_properties_t));
@@ -111,7 +113,12 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t device, ze_device_propertie
     std::memcpy(properties->name, "Test Max", sizeof("Test Max"));
     auto* extension = static_cast<ze_eu_count_ext_t*>(properties->pNext);
     if (extension != nullptr && extension->stype == ZE_STRUCTURE_TYPE_EU_COUNT_EXT) extension->numTotalEUs = 200;
-    return ZE_RESULT_SUCCESS;
+    auto* luid = static_cast<ze_device_luid_ext_properties_t*>(properties->pNext);
+    if (luid == nullptr || luid->stype != ZE_STRUCTURE_TYPE_DEVICE_LUID_EXT_PROPERTIES) return ZE_RESULT_SUCCESS;
+    // As Intel's driver does, it writes the mask even where it then refuses.
+    luid->nodeMask = 2;
+    luid->luid.id[0] = 0xab;
+    return variant_is("wsl") ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 }
 
 ze_result_t zeDevicePciGetPropertiesExt(ze_device_handle_t device, ze_pci_ext_properties_t* properties) {

@@ -50,6 +50,50 @@ def test_the_same_answers(site, hierarchy):
     } == {}
 
 
+ARITHMETIC = ["denorm", "inf_nan", "round_to_nearest", "round_to_zero", "round_to_inf", "fma"]
+ORDERS = [f"memory_order.{name}" for name in ("relaxed", "acquire", "release", "acq_rel", "seq_cst")]
+SCOPES = [f"memory_scope.{name}" for name in ("work_item", "sub_group", "work_group", "device", "system")]
+# No release of dpctl has these yet. Its head of August 2026 gave them for a card of the null driver.
+NEWER_THAN_ANY_RELEASE = {
+    "image_max_buffer_size": 0,
+    "max_samplers": 0,
+    "max_parameter_size": 2048,
+    "mem_base_addr_align": 8,
+    "error_correction_support": False,
+    "is_available": True,
+    "version": "12.60.7",
+    "local_mem_type": "local_mem_type.local",
+    "half_fp_config": [f"fp_config.{name}" for name in ARITHMETIC],
+    "single_fp_config": [f"fp_config.{name}" for name in [*ARITHMETIC, "correctly_rounded_divide_sqrt"]],
+    "double_fp_config": [f"fp_config.{name}" for name in [*ARITHMETIC, "correctly_rounded_divide_sqrt"]],
+    "atomic_memory_order_capabilities": ORDERS,
+    "atomic_fence_order_capabilities": ORDERS,
+    "atomic_memory_scope_capabilities": SCOPES,
+    "atomic_fence_scope_capabilities": SCOPES,
+    "partition_properties": ["partition_property.partition_by_affinity_domain"],
+    "partition_affinity_domains": ["numa", "next_partitionable"],
+    "partition_type_property": "partition_property.no_partition",
+    "partition_type_affinity_domain": "not_applicable",
+}
+NEWER_ATTRIBUTES = """
+import json, sys, pytest, tilebind.sycl as ours
+card, cpu = ours.SyclDevice("gpu"), ours.SyclDevice("cpu")
+tile = card.create_sub_devices(partition="numa")[1]
+assert tile.partition_type_property is ours.partition_property.partition_by_affinity_domain
+assert (tile.partition_type_affinity_domain, tile.partition_properties) == ("numa", ())
+assert cpu.backend_version[0].isdigit() and card.backend_version[0].isdigit()
+assert [card.can_compile(one) for one in ("spirv", "spv", "opencl", "sycl")] == [True, True, False, True]
+assert cpu.can_compile("ocl")
+pytest.raises(ValueError, card.can_compile, "cuda")
+print(json.dumps({name: getattr(card, name) for name in sys.argv[1:]}, default=str))
+"""
+
+
+def test_the_attributes_of_dpctls_head(site, sycl_release):
+    expected = NEWER_THAN_ANY_RELEASE | {"has_aspect_ext_oneapi_ipc_memory": sycl_release.dpctl != "0.21.1"}
+    assert json_lines(python(site, "COMPOSITE", "-c", NEWER_ATTRIBUTES, *expected)) == [expected]
+
+
 CONVERSIONS = """
 import dpctl, tilebind.sycl as ours
 def family(module):

@@ -96,7 +96,7 @@ def test_descriptors_are_dpctls(case):
     intel = answer(RIG, TILEBIND, "info", "--json", "--node", f"pvc:{case['cards']}x{case['tiles']}", "0", env=env)[
         "intel"
     ]
-    assert len(intel.pop("uuid")) == 32 and intel == case["intel_device_info_of_first"]
+    assert len(intel["uuid"]) == 32 and intel.items() >= case["intel_device_info_of_first"].items()
 
 
 def test_info_reaches_a_card_that_the_environment_does_not_show():
@@ -164,11 +164,12 @@ def test_the_library_example_hands_over_its_choice():
 
 def test_descriptors_through_the_c_api():
     program = BUILD / "tests" / "c_descriptors"
-    assert execute(RIG, program, "gpu1.1", env=rig(2, 2, "COMPOSITE")).stdout.splitlines()[-3:] == [
+    assert set(execute(RIG, program, "gpu1.1", env=rig(2, 2, "COMPOSITE")).stdout.splitlines()) >= {
         "memory_bus_width 64 bits",
         "uuid 8680d50b070001000000000000000002 ",
+        "xe_stack_count 1 ",
         "512 EUs",
-    ]
+    }
 
 
 def test_the_prediction_holds_for_settings_that_were_never_recorded():

@@ -23,7 +23,12 @@ from ._types import (
     SyclSubDeviceCreationError,
     backend_type,
     device_type,
+    fp_config,
     global_mem_cache_type,
+    local_mem_type,
+    memory_order,
+    memory_scope,
+    partition_property,
 )
 
 __all__ = [
@@ -33,6 +38,7 @@ __all__ = [
     "SyclSubDeviceCreationError",
     "backend_type",
     "device_type",
+    "fp_config",
     "from_dpctl",
     "get_composite_devices",
     "get_devices",
@@ -42,7 +48,11 @@ __all__ = [
     "has_accelerator_devices",
     "has_cpu_devices",
     "has_gpu_devices",
+    "local_mem_type",
     "lsplatform",
+    "memory_order",
+    "memory_scope",
+    "partition_property",
     "select_accelerator_device",
     "select_cpu_device",
     "select_default_device",

@@ -109,11 +109,15 @@ class SyclDevice(DeviceProperties):
     @property
     def max_work_item_sizes(self) -> tuple[int, ...]:
         warnings.warn("max_work_item_sizes is deprecated; use max_work_item_sizes3d", DeprecationWarning, stacklevel=2)
-        return self.max_work_item_sizes3d
+        return tuple(self.max_work_item_sizes3d)
 
     @property
     def sycl_platform(self) -> SyclPlatform:
         return SyclPlatform._wrap(self._device.platform)
+
+    def can_compile(self, language: str) -> bool:
+        """Whether kernels can be built for it from "spirv", "opencl" or "sycl" source."""
+        return _core.can_compile(self._device, language)
 
     def addressof_ref(self) -> int:
         """The address of the `sycl::device`, which is what a DPCTLSyclDeviceRef points to."""

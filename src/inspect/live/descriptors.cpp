@@ -11,6 +11,9 @@ namespace {
 struct IntelFacts {
     ze::DeviceProperties core{};
     ze::EuCount eus{};
+    ze::XeProperties xe{};
+    ze::LuidProperties luid{};
+    std::vector<ze::QueueGroupProperties> queue_groups;
     std::string pci;
     std::vector<ze::MemoryProperties> memories;
     std::vector<ze::MemoryBandwidth> bandwidths;
@@ -34,6 +37,8 @@ using Reading = std::optional<Value>;
 /// The core API reports 0 for what it does not know.
 Reading unless_zero(std::int64_t number) { return number != 0 ? Reading(number) : std::nullopt; }
 
+Reading unless_empty(const std::string& text) { return !text.empty() ? Reading(text) : std::nullopt; }
+
 Reading eu_count(const IntelFacts& facts) {
     const auto& core = facts.core;
     return unless_zero(facts.eus.total > 0 ? facts.eus.total
@@ -53,32 +58,32 @@ Reading free_memory(const IntelFacts& facts) {
     return std::min(*facts.telemetry.free_memory, facts.memory_bytes());
 }
 
+Reading compute_queues(const IntelFacts& facts) {
+    const auto* group =
+        first_where(facts.queue_groups, [](const auto& one) { return (one.flags & ze::compute_flag) != 0; });
+    return group != nullptr ? unless_zero(group->queues) : std::nullopt;
+}
+
+/// Only Windows has them, so on Linux it takes WSL.
+Reading luid(const IntelFacts& facts) {
+    if (facts.luid.id == ze::LuidProperties{}.id) return std::nullopt;
+    return fmt::format("{:02x}", fmt::join(facts.luid.id, ""));
+}
+
 struct DescriptorRow : IntelDescriptor {
     Reading (*read)(const IntelFacts&);
 };
 
-using Facts = const IntelFacts&;
-constexpr std::array<DescriptorRow, 17> descriptor_rows{{
-    {{"device_id", "", true}, [](Facts f) { return unless_zero(f.core.device_id); }},
-    {{"gpu_eu_count", "", true}, eu_count},
-    {{"gpu_hw_threads_per_eu", "", true}, [](Facts f) { return unless_zero(f.core.threads_per_eu); }},
-    {{"gpu_eu_simd_width", "", true}, [](Facts f) { return unless_zero(f.core.eu_simd_width); }},
-    {{"gpu_slices", "", true}, [](Facts f) { return unless_zero(f.core.slices); }},
-    {{"gpu_subslices_per_slice", "", true}, [](Facts f) { return unless_zero(f.core.subslices_per_slice); }},
-    {{"gpu_eu_count_per_subslice", "", true}, [](Facts f) { return unless_zero(f.core.eus_per_subslice); }},
-    {{"max_mem_bandwidth", "B/s", true}, memory_bandwidth},
-    {{"free_memory", "B", true}, free_memory},
-    {{"memory_clock_rate", "MHz", true},
-     [](Facts f) { return unless_zero(f.least(&ze::MemoryProperties::clock_rate)); }},
-    {{"memory_bus_width", "bits", true},
-     [](Facts f) { return unless_zero(f.least(&ze::MemoryProperties::bus_width)); }},
-    {{"uuid", "", false}, [](Facts f) { return Reading(uuid_of(f.core)); }},
-    {{"pci_address", "", false}, [](Facts f) { return f.pci.empty() ? std::nullopt : Reading(f.pci); }},
-    {{"current_clock_throttle_reasons", "", false}, [](Facts f) { return Reading(f.telemetry.throttle_reasons); }},
-    {{"fan_speed", "%", false}, [](Facts f) { return Reading(f.telemetry.fan_speed); }},
-    {{"min_power_limit", "mW", false}, [](Facts f) { return Reading(f.telemetry.min_power_limit); }},
-    {{"max_power_limit", "mW", false}, [](Facts f) { return Reading(f.telemetry.max_power_limit); }},
-}};
+// clang-format off
+#define ROW(key, unit, in_dpctl, reading) \
+    DescriptorRow{{#key, unit, in_dpctl}, [](const IntelFacts& facts) { return Reading(reading); }},
+#define IN_DPCTL(key, unit, reading) ROW(key, unit, true, reading)
+#define BEYOND_DPCTL(key, unit, reading) ROW(key, unit, false, reading)
+constexpr std::array descriptor_rows{
+#include "live/intel_descriptors.def"
+};
+#undef ROW
+// clang-format on
 
 std::vector<IntelValue> values_by(auto read) {
     std::vector<IntelValue> values;
@@ -100,7 +105,11 @@ IntelFacts intel_facts(const Node& node, Environment environment, Device device)
     auto* handle = level_zero.handle_of(device);
 
     IntelFacts facts;
-    facts.core = level_zero.properties(handle, &facts.eus);
+    facts.core = level_zero.properties(handle);
+    facts.eus = level_zero.extension<ze::EuCount>(handle);
+    facts.xe = level_zero.extension<ze::XeProperties>(handle);
+    facts.luid = level_zero.extension<ze::LuidProperties>(handle);
+    facts.queue_groups = level_zero.list<ze::QueueGroupProperties>("zeDeviceGetCommandQueueGroupProperties", handle);
     facts.pci = level_zero.pci(handle);
     std::uint32_t modules = 0;
     level_zero.library().require("zeDeviceGetMemoryProperties", handle, &modules,

@@ -62,9 +62,8 @@ ze::Handle LevelZero::handle_of(const Device& device) const {
          device.name);
 }
 
-ze::DeviceProperties LevelZero::properties(ze::Handle device, void* extension) const {
+ze::DeviceProperties LevelZero::properties(ze::Handle device) const {
     ze::DeviceProperties result{};
-    result.next = extension;
     library_.require("zeDeviceGetProperties", device, &result);
     result.name.back() = '\0';
     return result;

@@ -23,19 +23,27 @@ class LevelZero {
     /// The same by a device's UUID, and throws in place of null.
     [[nodiscard]] ze::Handle handle_of(const Device& device) const;
 
-    [[nodiscard]] ze::DeviceProperties properties(ze::Handle device, void* extension = nullptr) const;
+    [[nodiscard]] ze::DeviceProperties properties(ze::Handle device) const;
+    /// One extension of those properties. It is all zeros if the driver lacks or refuses it.
+    template <class Extension>
+    [[nodiscard]] Extension extension(ze::Handle device) const {
+        Extension extension{};
+        ze::DeviceProperties core{};
+        core.next = &extension;
+        return library_.call("zeDeviceGetProperties", device, &core) == 0 ? extension : Extension{};
+    }
     /// Empty if the driver gives none.
     [[nodiscard]] std::string pci(ze::Handle device) const;
 
-    /// Level Zero's way to list: ask for the count, then for the handles. Empty on any failure.
-    template <class... Owner>
-    std::vector<ze::Handle> list(const char* function, Owner... owner) const {
+    /// Level Zero's way to list: ask for the count, then for the items. Empty on any failure.
+    template <class Item = ze::Handle, class... Owner>
+    std::vector<Item> list(const char* function, Owner... owner) const {
         std::uint32_t count = 0;
-        if (library_.call(function, owner..., &count, static_cast<ze::Handle*>(nullptr)) != 0 || count == 0) return {};
-        std::vector<ze::Handle> handles(count);
-        if (library_.call(function, owner..., &count, handles.data()) != 0) return {};
-        handles.resize(count);
-        return handles;
+        if (library_.call(function, owner..., &count, static_cast<Item*>(nullptr)) != 0 || count == 0) return {};
+        std::vector<Item> items(count);
+        if (library_.call(function, owner..., &count, items.data()) != 0) return {};
+        items.resize(count);
+        return items;
     }
 
   private:

@@ -11,6 +11,7 @@ using Handle = void*;
 inline constexpr std::uint32_t gpus_only = 1;
 inline constexpr std::uint32_t gpu_type = 1;
 inline constexpr std::uint32_t sub_device_flag = 2;
+inline constexpr std::uint32_t compute_flag = 1;
 inline constexpr std::uint32_t bytes_per_nanosecond = 1;
 inline constexpr std::uint32_t gpu_frequency_domain = 0;
 inline constexpr std::uint32_t percent = 1;
@@ -37,6 +38,23 @@ struct DeviceProperties : Header<0x3> {
 
 struct EuCount : Header<0x10005> {
     std::uint32_t total;
+};
+
+/// Of ZE_intel_experimental_xe_device_properties, which only the driver's own header declares.
+struct XeProperties : Header<0x30021> {
+    std::uint32_t stacks, regions_per_stack, clusters_per_region, cores_per_cluster, eus_per_core, threads_per_eu,
+        lanes_per_thread;
+};
+
+struct LuidProperties : Header<0x1000d> {
+    std::array<std::uint8_t, 8> id;
+    std::uint32_t node_mask;
+};
+
+struct QueueGroupProperties : Header<0x6> {
+    std::uint32_t flags;
+    std::size_t max_fill_pattern;
+    std::uint32_t queues;
 };
 
 struct PciPlace {

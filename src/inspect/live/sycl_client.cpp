@@ -68,13 +68,30 @@ std::vector<Platform> sycl_platforms(const Environment& environment) {
     return platforms;
 }
 
+std::vector<SyclAttribute> sycl_attributes() {
+    // clang-format off
+    return {
+#define ATTRIBUTE(name, type, query) {#name, type},
+#include "live/sycl_attributes.def"
+    };
+    // clang-format on
+}
+
 std::optional<Value> sycl_property(const Device& device, std::string_view name) {
     const auto answer = ask_sycl({{"ask", "property"}, {"device", sycl_handle_of(device)}, {"name", name}});
     if (answer.is_null()) return std::nullopt;
     if (answer.is_boolean()) return answer.get<bool>();
     if (answer.is_string()) return answer.get<std::string>();
+    if (answer.is_array() && !answer.empty() && answer[0].is_string()) return answer.get<std::vector<std::string>>();
     if (answer.is_array()) return answer.get<std::vector<std::int64_t>>();
     return answer.get<std::int64_t>();
+}
+
+bool can_compile(const Device& device, std::string_view language) {
+    if (language == "spirv" || language == "spv") return device.backend <= Backend::opencl;
+    if (language == "opencl" || language == "ocl") return device.backend == Backend::opencl;
+    if (language != "sycl") refuse("{} is no language of kernels; use spirv, opencl or sycl", shown(language));
+    return ask_sycl({{"ask", "compiles_sycl"}, {"device", sycl_handle_of(device)}});
 }
 
 std::vector<Device> partition_equally(const Device& device, std::int64_t compute_units) {
