@@ -9,7 +9,7 @@ if(DPCPP_FOUND AND DPCPP_COMPILER AND MPI_FOUND)
   foreach(name mpi_sycl solver_library)
     add_custom_command(
       OUTPUT ${name} DEPENDS ${name}.cpp tilebind DEPFILE ${name}.d
-      COMMAND ${DPCPP_COMPILER} -fsycl -std=c++20 -O1 -Wall -Wextra $<$<BOOL:${TILEBIND_WERROR}>:-Werror>
+      COMMAND ${DPCPP_COMPILER} -fsycl -std=c++17 -O1 -Wall -Wextra $<$<BOOL:${TILEBIND_WERROR}>:-Werror>
               -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -I${PROJECT_SOURCE_DIR}/include ${mpi_includes}
               -MD -MT ${name} -MF ${name}.d ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp -o ${name}
               -L${PROJECT_BINARY_DIR} -ltilebind ${MPI_C_LIBRARIES} -Wl,-rpath,${PROJECT_BINARY_DIR}:${sycl_lib}

@@ -114,12 +114,12 @@ INPUT($<TARGET_SONAME_FILE_NAME:tilebind> AS_NEEDED($<TARGET_SONAME_FILE_NAME:ti
 add_library(tilebind::tilebind ALIAS tilebind)
 target_include_directories(tilebind PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(tilebind PUBLIC cxx_std_20)
+target_compile_features(tilebind PUBLIC cxx_std_17)
 target_link_directories(tilebind INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}>)
 target_link_libraries(tilebind INTERFACE $<BUILD_INTERFACE:tilebind_cxx> $<INSTALL_INTERFACE:-ltilebind>)
 add_dependencies(tilebind tilebind_cxx)
 
-# For C and Fortran. It names the library's file, since the target above would bring C++20 and the C++ library along.
+# For C and Fortran. It names the library's file, since the target above would bring the C++ library along.
 add_library(tilebind_c INTERFACE)
 add_library(tilebind::c ALIAS tilebind_c)
 set_target_properties(tilebind_c PROPERTIES EXPORT_NAME c)

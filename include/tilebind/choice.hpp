@@ -12,7 +12,7 @@ namespace tilebind {
 /// Explicit scaling makes each tile a device. Implicit scaling makes each card one, and the driver spreads the work.
 enum class Scaling { explicit_tiles, implicit_cards };
 template <>
-inline constexpr auto enum_names<Scaling> = std::to_array<std::string_view>({"explicit", "implicit"});
+inline constexpr auto enum_names<Scaling> = name_list("explicit", "implicit");
 
 /// Device count, set device and get device over any view, in any hierarchy. Safe to share between threads.
 class DeviceChoice {

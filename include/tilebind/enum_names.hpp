@@ -11,6 +11,12 @@ namespace tilebind {
 template <class Enum>
 inline constexpr std::array<std::string_view, 0> enum_names{};
 
+/// The value of such a specialisation.
+template <class... Name>
+constexpr std::array<std::string_view, sizeof...(Name)> name_list(const Name&... names) {
+    return {names...};
+}
+
 template <class Enum>
 constexpr std::string_view name_of(Enum value) {
     return enum_names<Enum>.at(static_cast<std::size_t>(value));

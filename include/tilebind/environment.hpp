@@ -28,7 +28,7 @@ class Environment {
     static Environment current();
 
     [[nodiscard]] std::optional<std::string_view> get(std::string_view name) const;
-    [[nodiscard]] bool has(std::string_view name) const { return variables_.contains(name); }
+    [[nodiscard]] bool has(std::string_view name) const { return get(name).has_value(); }
     void set(const std::string& name, std::string value) { variables_[name] = std::move(value); }
     void unset(const std::string& name) { variables_.erase(name); }
     [[nodiscard]] Environment with(const Variables& changes) const;

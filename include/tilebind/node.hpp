@@ -1,9 +1,9 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "tilebind/bitmap.hpp"
@@ -14,39 +14,37 @@ namespace tilebind {
 
 enum class Vendor { intel, nvidia, amd };
 template <>
-inline constexpr auto enum_names<Vendor> = std::to_array<std::string_view>({"intel", "nvidia", "amd"});
+inline constexpr auto enum_names<Vendor> = name_list("intel", "nvidia", "amd");
 
 enum class PartKind { tile, partition, mig };
 template <>
-inline constexpr auto enum_names<PartKind> = std::to_array<std::string_view>({"tile", "partition", "mig"});
+inline constexpr auto enum_names<PartKind> = name_list("tile", "partition", "mig");
 
 /// Whether the job can use a device. Runtimes number only the open ones.
 enum class Access { open, denied, no_driver };
 template <>
-inline constexpr auto enum_names<Access> = std::to_array<std::string_view>({"open", "denied", "no_driver"});
+inline constexpr auto enum_names<Access> = name_list("open", "denied", "no_driver");
 
 /// `other` is a NUMA node without CPUs that is not known to be fast: CXL, persistent or GPU memory.
 enum class MemoryKind { standard, hbm, other };
 template <>
-inline constexpr auto enum_names<MemoryKind> = std::to_array<std::string_view>({"standard", "hbm", "other"});
+inline constexpr auto enum_names<MemoryKind> = name_list("standard", "hbm", "other");
 
 enum class Fabric { ethernet, roce, infiniband, slingshot, efa, omnipath };
 template <>
-inline constexpr auto enum_names<Fabric> = std::to_array<std::string_view>({"ethernet", "roce", "infiniband",
-                                                                            "slingshot", "efa", "omnipath"});
+inline constexpr auto enum_names<Fabric> = name_list("ethernet", "roce", "infiniband", "slingshot", "efa", "omnipath");
 
 /// What keeps a job from a card that is `Access::denied`: its device cgroup or container, the owner and mode of the
 /// card's device file, or the lack of the link in /dev/dri/by-path by which Intel's driver finds the card.
 /// `not_made` is said of an open card: NVIDIA's device files are made on first use.
 enum class Obstacle { cgroup, permissions, no_link, not_made };
 template <>
-inline constexpr auto enum_names<Obstacle> = std::to_array<std::string_view>({"cgroup", "permissions", "no_link",
-                                                                              "not_made"});
+inline constexpr auto enum_names<Obstacle> = name_list("cgroup", "permissions", "no_link", "not_made");
 
 /// Where all cores are alike, they are `performance`.
 enum class CoreKind { performance, efficiency };
 template <>
-inline constexpr auto enum_names<CoreKind> = std::to_array<std::string_view>({"performance", "efficiency"});
+inline constexpr auto enum_names<CoreKind> = name_list("performance", "efficiency");
 
 /// A physical device: a card, one of its parts, or a compute slice. It does not depend on any mask.
 struct DeviceId {
@@ -60,7 +58,17 @@ struct DeviceId {
     [[nodiscard]] DeviceId without_slice() const { return {card, part}; }
     /// Whether `other` is this device or lies inside it.
     [[nodiscard]] bool contains(DeviceId other) const;
+#if __cplusplus >= 202002L
     auto operator<=>(const DeviceId&) const = default;
+#else
+    bool operator==(const DeviceId& other) const {
+        return std::tie(card, part, slice) == std::tie(other.card, other.part, other.slice);
+    }
+    bool operator!=(const DeviceId& other) const { return !(*this == other); }
+    bool operator<(const DeviceId& other) const {
+        return std::tie(card, part, slice) < std::tie(other.card, other.part, other.slice);
+    }
+#endif
 };
 
 struct Core {
@@ -69,7 +77,7 @@ struct Core {
     int cache = 0;  ///< Its last-level cache, numbered over the node.
     CoreKind kind = CoreKind::performance;
 
-    bool operator==(const Core&) const = default;
+    bool operator==(const Core& other) const;
 };
 
 struct Memory {
@@ -79,7 +87,7 @@ struct Memory {
     std::uint64_t bytes = 0;
     std::vector<int> distances;  ///< To each entry of Node::memories; empty if unknown.
 
-    bool operator==(const Memory&) const = default;
+    bool operator==(const Memory& other) const;
 };
 
 /// The weakest link from a PCI function to the CPU. 0 is unknown. Only `inspect_node` reads widths and speeds.
@@ -91,7 +99,7 @@ struct PcieLink {
     int bandwidth = 0;   ///< MB/s when hwloc looked, which is all that its XML records.
     int busy_width = 0;  ///< The lanes under load, where the driver has switched some off to save power.
 
-    bool operator==(const PcieLink&) const = default;
+    bool operator==(const PcieLink& other) const;
 };
 
 /// The way from a CPU down to a PCI function: the host bridge as its root bus, "0000:44", then the address of each
@@ -106,7 +114,7 @@ struct Identity {
     int runtime_order = -1;        ///< AMD only: its place in ROCm's order, which is not the bus order.
     std::string shared_uuid = {};  ///< In place of `uuid`, where other devices have the same.
 
-    bool operator==(const Identity&) const = default;
+    bool operator==(const Identity& other) const;
 };
 
 struct Part : Identity {
@@ -114,7 +122,7 @@ struct Part : Identity {
     int gpu_instance = -1;  ///< MIG only: the GPU instance that this compute instance lies in.
     int compute_instance = -1;
 
-    bool operator==(const Part&) const = default;
+    bool operator==(const Part& other) const;
 };
 
 /// One PCI function.
@@ -137,7 +145,7 @@ struct Card : Identity {
 
     /// Intel Data Center GPU Max: FLAT by default, and divisible into compute slices.
     [[nodiscard]] bool is_max_series() const;
-    bool operator==(const Card&) const = default;
+    bool operator==(const Card& other) const;
 };
 
 /// One port of a network card.
@@ -159,7 +167,7 @@ struct Nic {
     std::string subnet = {};
     std::string ip_network = {};  ///< Its interface's, as "10.1.0.0/16". Empty if unknown.
 
-    bool operator==(const Nic&) const = default;
+    bool operator==(const Nic& other) const;
 };
 
 /// Xe Link, NVLink or XGMI.
@@ -168,7 +176,7 @@ struct Link {
     DeviceId to;
     std::uint64_t bandwidth = 0;  ///< MB/s.
 
-    bool operator==(const Link&) const = default;
+    bool operator==(const Link& other) const;
 };
 
 /// `Node::distance` within one NUMA node, as firmware tables count.
@@ -220,7 +228,7 @@ struct Node {
     [[nodiscard]] std::vector<DeviceId> without_integrated(std::vector<DeviceId> devices) const;
     /// 0 when the sets overlap; grows from one NUMA node to one socket to another socket.
     [[nodiscard]] int distance(const CpuSet& from, const CpuSet& to) const;
-    bool operator==(const Node&) const = default;
+    bool operator==(const Node& other) const;
 };
 
 /// Throws unless the node is consistent and within the limits.

@@ -12,24 +12,23 @@ namespace tilebind {
 /// What counts as one device: a tile (explicit scaling), a card (implicit scaling) or a compute slice.
 enum class Per { tile, card, slice };
 template <>
-inline constexpr auto enum_names<Per> = std::to_array<std::string_view>({"tile", "card", "slice"});
+inline constexpr auto enum_names<Per> = name_list("tile", "card", "slice");
 
 enum class Order { cpu, device, round_robin };
 template <>
-inline constexpr auto enum_names<Order> = std::to_array<std::string_view>({"cpu", "device", "round-robin"});
+inline constexpr auto enum_names<Order> = name_list("cpu", "device", "round-robin");
 
 /// What a rank is shown: its own devices, those of all ranks on the node, or everything that it inherited.
 /// `by_rank` shows the job's, in such an order that a rank's own device has the rank's number.
 enum class See { own, job, all, by_rank };
 template <>
-inline constexpr auto enum_names<See> = std::to_array<std::string_view>({"own", "job", "all", "by-rank"});
+inline constexpr auto enum_names<See> = name_list("own", "job", "all", "by-rank");
 
 /// `first_touch` names the local memory and sets no policy; `none` does not even name it.
 enum class MemoryPolicy { first_touch, local, hbm, prefer_hbm, none, interleave, prefer_local };
 template <>
-inline constexpr auto enum_names<MemoryPolicy> = std::to_array<std::string_view>({"first-touch", "local", "hbm",
-                                                                                  "prefer-hbm", "none", "interleave",
-                                                                                  "prefer-local"});
+inline constexpr auto enum_names<MemoryPolicy> = name_list("first-touch", "local", "hbm", "prefer-hbm", "none",
+                                                           "interleave", "prefer-local");
 
 constexpr bool binds_memory(MemoryPolicy policy) {
     return policy != MemoryPolicy::first_touch && policy != MemoryPolicy::none;
@@ -43,23 +42,23 @@ constexpr bool spills_over(MemoryPolicy policy) {
 /// How OpenMP's threads are pinned inside a share.
 enum class Threads { none, close, spread };
 template <>
-inline constexpr auto enum_names<Threads> = std::to_array<std::string_view>({"none", "close", "spread"});
+inline constexpr auto enum_names<Threads> = name_list("none", "close", "spread");
 
 /// How a mask names devices. `automatic` uses UUIDs only where the mask arrived with them or a number is in doubt.
 enum class Masks { automatic, numbers, uuids };
 template <>
-inline constexpr auto enum_names<Masks> = std::to_array<std::string_view>({"auto", "numbers", "uuids"});
+inline constexpr auto enum_names<Masks> = name_list("auto", "numbers", "uuids");
 
 /// Whose the devices and CPUs are that a rank arrives with: the whole job's, or its own.
 enum class GrantScope { automatic, job, rank };
 template <>
-inline constexpr auto enum_names<GrantScope> = std::to_array<std::string_view>({"auto", "job", "rank"});
+inline constexpr auto enum_names<GrantScope> = name_list("auto", "job", "rank");
 
 /// How a program picks among the devices that it is shown: local rank r takes device r modulo their number, the
 /// same from the last one down, or neighbouring ranks share one.
 enum class GpuChoice { by_rank, reversed, blocks };
 template <>
-inline constexpr auto enum_names<GpuChoice> = std::to_array<std::string_view>({"by-rank", "reversed", "blocks"});
+inline constexpr auto enum_names<GpuChoice> = name_list("by-rank", "reversed", "blocks");
 
 inline constexpr int share_threads = -1;
 inline constexpr int keep_threads = -2;
@@ -73,7 +72,7 @@ struct RequestDefault {
     std::string name;
     std::string value;
     std::string source;
-    bool operator==(const RequestDefault&) const = default;
+    bool operator==(const RequestDefault& other) const;
 };
 
 struct Request {
@@ -136,7 +135,7 @@ struct Request {
     std::vector<RequestDefault> defaults = {};
 
     [[nodiscard]] See see_or_own() const { return see.value_or(See::own); }
-    bool operator==(const Request&) const = default;
+    bool operator==(const Request& other) const;
 };
 
 /// Throws for a value out of range or options that contradict each other, as `plan` does.
@@ -182,8 +181,7 @@ enum class ThreadsBy {
     option,    ///< `--num-threads` or `--threads`.
 };
 template <>
-inline constexpr auto enum_names<ThreadsBy> = std::to_array<std::string_view>({"cpus", "pin", "variable", "lowered",
-                                                                               "option"});
+inline constexpr auto enum_names<ThreadsBy> = name_list("cpus", "pin", "variable", "lowered", "option");
 
 /// One rank's part of the node.
 struct Share {

@@ -14,16 +14,15 @@ namespace tilebind {
 /// In the order in which SYCL lists them.
 enum class Backend { level_zero, opencl, cuda, hip };
 template <>
-inline constexpr auto enum_names<Backend> = std::to_array<std::string_view>({"level_zero", "opencl", "cuda", "hip"});
+inline constexpr auto enum_names<Backend> = name_list("level_zero", "opencl", "cuda", "hip");
 
 enum class DeviceType { gpu, cpu, accelerator, custom, automatic };
 template <>
-inline constexpr auto enum_names<DeviceType> = std::to_array<std::string_view>({"gpu", "cpu", "accelerator", "custom",
-                                                                                "automatic"});
+inline constexpr auto enum_names<DeviceType> = name_list("gpu", "cpu", "accelerator", "custom", "automatic");
 
 enum class Hierarchy { flat, composite, combined };
 template <>
-inline constexpr auto enum_names<Hierarchy> = std::to_array<std::string_view>({"FLAT", "COMPOSITE", "COMBINED"});
+inline constexpr auto enum_names<Hierarchy> = name_list("FLAT", "COMPOSITE", "COMBINED");
 
 /// The backend that drives a vendor's cards.
 Backend backend_of(Vendor vendor);

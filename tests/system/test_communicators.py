@@ -11,7 +11,7 @@ WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 C_SOURCE, FORTRAN_SOURCE = ROOT / "tests/rig/mpi_bind.c", ROOT / "tests/fortran/mpi_bind.F90"
 COMPILERS = {
     "c": ["mpicc", "-std=c99", "-pedantic", *WARNINGS, C_SOURCE],
-    "c++": ["mpicxx", "-std=c++20", "-DOMPI_SKIP_MPICXX", *WARNINGS, "-x", "c++", C_SOURCE, "-x", "none"],
+    "c++": ["mpicxx", "-std=c++17", "-DOMPI_SKIP_MPICXX", *WARNINGS, "-x", "c++", C_SOURCE, "-x", "none"],
     "mpi": ["mpif90", "-DMPI_MODULE=mpi", "-DCOMMUNICATOR=integer", FORTRAN_SOURCE],
     "mpi_f08": ["mpif90", "-DMPI_MODULE=mpi_f08", "-DCOMMUNICATOR=type(MPI_Comm)", FORTRAN_SOURCE],
 }

@@ -87,7 +87,7 @@ def test_the_walkthrough(tmp_path):
 @pytest.mark.parametrize("block", blocks("cpp") + blocks("c"))
 def test_code_compiles_and_runs(block, tmp_path):
     language = "c" if "<tilebind.h>" in block else "c++"
-    compiler = ["cc"] if language == "c" else ["c++", "-std=c++20"]
+    compiler = ["cc"] if language == "c" else ["c++", "-std=c++17"]
     execute(*compiler, f"-I{ROOT}/include", "-x", language, "-", f"-L{BUILD}", "-ltilebind", input=block, cwd=tmp_path)
     assert (
         execute(tmp_path / "a.out", env={"LD_LIBRARY_PATH": BUILD}).stdout.strip()

@@ -26,6 +26,12 @@ def test_an_installed_header_needs_no_other():
     assert {used for header in PUBLIC for used in own_includes(header)} == {"tilebind"}
 
 
+def test_the_installed_headers_are_cxx17():
+    """It is SYCL 2020's standard, and hypre's. The tests of the examples compile those that need SYCL or MPI."""
+    flags = ["-std=c++17", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    execute("c++", *flags, f"-I{ROOT}/include", "-xc++", "-", input="#include <tilebind/tilebind.hpp>")
+
+
 def test_no_two_folders_define_one_type():
     """They are compiled apart, so the linker would merge two such types without a word."""
     texts = [header.read_text() for header in [*PUBLIC, *(ROOT / "src").rglob("*.hpp")]]

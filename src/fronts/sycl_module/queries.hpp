@@ -59,10 +59,10 @@ concept Spelled = requires(Enum value) {
     spellings(value);
 };
 
-Json spelled(const auto& value) { return value; }
+Json as_json(const auto& value) { return value; }
 
 template <Spelled Enum>
-Json spelled(const Enum& value) {
+Json as_json(const Enum& value) {
     const auto known = spellings(value);
     if (!known.contains(value)) throw std::runtime_error("dpctl has no name for the answer");
     return known.at(value);
@@ -70,7 +70,7 @@ Json spelled(const Enum& value) {
 
 /// It leaves out what dpctl has no name for, such as the partition into compute slices.
 template <Spelled Enum>
-Json spelled(const std::vector<Enum>& values) {
+Json as_json(const std::vector<Enum>& values) {
     const auto known = spellings(Enum{});
     auto names = Json::array();
     for (const auto value : values)
@@ -80,7 +80,7 @@ Json spelled(const std::vector<Enum>& values) {
 
 template <class Descriptor>
 Json plain(const sycl::device& device) {
-    return spelled(device.get_info<Descriptor>());
+    return as_json(device.get_info<Descriptor>());
 }
 
 template <Aspect Needed, class Descriptor>
