@@ -62,13 +62,6 @@ nb::dict descriptors_dict(const std::vector<IntelValue>& values) {
     return result;
 }
 
-/// A view together with what it was made from.
-struct NodeView : LiveView {
-    Environment environment;
-
-    [[nodiscard]] DeviceId id_of(std::string_view name) const { return resolve(node, view, name); }
-};
-
 void bind_errors() {
     nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
         try {
@@ -151,7 +144,7 @@ void bind_device(nb::module_& module) {
 
 void bind_view(nb::module_& module) {
     using namespace nb::literals;
-    using Seen = const NodeView&;
+    using Seen = const Scene&;
     nb::class_<Finding>(module, "Finding")
         .def_ro("kind", &Finding::kind)
         .def_ro("message", &Finding::message)
@@ -160,7 +153,7 @@ void bind_view(nb::module_& module) {
         .def("__repr__", [](const Finding& finding) {
             return fmt::format("<tilebind.Finding {}: {}>", finding.kind, finding.message);
         });
-    nb::class_<NodeView>(module, "View")
+    nb::class_<Scene>(module, "View")
         .def_prop_ro("devices", [](Seen seen) { return seen.view.devices; })
         .def_prop_ro("composites", [](Seen seen) { return seen.view.composites; })
         .def_prop_ro(
@@ -175,7 +168,13 @@ void bind_view(nb::module_& module) {
         .def_prop_ro("order_known", [](Seen seen) { return seen.view.order_known; })
         .def_prop_ro("notes", [](Seen seen) { return seen.view.notes; })
         .def(
-            "find", [](Seen seen, std::string_view name) { return shown_device(seen.node, seen.view, name); }, "name"_a)
+            "find", [](Seen seen, std::string_view name) { return shown_device(seen.node, seen.view, name); }, "name"_a,
+            "This view's device for any name of it, for a device of another view of this node, or for a rank's share.")
+        .def(
+            "find", [](Seen seen, const Device& device) { return shown_device(seen.node, seen.view, device); },
+            "name"_a)
+        .def(
+            "find", [](Seen seen, const Share& share) { return device_of(seen, share); }, "name"_a)
         .def(
             "select", [](Seen seen, std::string_view filters) { return select_device(seen.view, filters); },
             "filters"_a)
@@ -210,7 +209,7 @@ void bind_view(nb::module_& module) {
             "names",
             [](Seen seen, std::string_view name) {
                 std::map<std::string, std::vector<std::string>> all;
-                for (const auto& one : names(seen.node, seen.view, seen.id_of(name)))
+                for (const auto& one : names(seen.node, seen.view, resolve(seen.node, seen.view, name)))
                     all[one.scheme].push_back(one.text);
                 return all;
             },
@@ -218,7 +217,7 @@ void bind_view(nb::module_& module) {
         .def(
             "isolate",
             [](Seen seen, std::string_view name) {
-                return dict_of(isolate(seen.node, seen.environment, seen.id_of(name)));
+                return dict_of(isolate(seen.node, seen.environment, resolve(seen.node, seen.view, name)));
             },
             "name"_a)
         .def(
@@ -249,7 +248,7 @@ void bind_view(nb::module_& module) {
         "predict",
         [](const Node& node, const MaybeEnvironment& variables) {
             const auto environment = environment_of(variables);
-            NodeView seen{{node, view(node, environment)}, environment};
+            Scene seen{{node, view(node, environment)}, environment};
             require_parsed(seen.view);
             return seen;
         },
@@ -257,7 +256,7 @@ void bind_view(nb::module_& module) {
     module.def("ask", [](const Node& node, bool sycl_only) {
         const auto environment = Environment::current();
         require_parsed(view(node, environment));
-        return NodeView{sycl_only ? sycl_view(node, environment) : live_view(node, environment), environment};
+        return Scene{sycl_only ? sycl_view(node, environment) : live_view(node, environment), environment};
     });
     module.def(
         "explain",
@@ -299,7 +298,7 @@ void bind_choice(nb::module_& module) {
     nb::class_<DeviceChoice>(module, "DeviceChoice")
         .def(
             "__init__",
-            [](DeviceChoice* made, const NodeView& seen, std::string_view scaling) {
+            [](DeviceChoice* made, const Scene& seen, std::string_view scaling) {
                 new (made)
                     DeviceChoice(seen.node, seen.view, seen.environment, choice<Scaling>(scaling, "the scaling"));
             },

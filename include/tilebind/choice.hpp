@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "tilebind/view.hpp"
+#include "tilebind/inventory.hpp"
+#include "tilebind/plan.hpp"
 
 #pragma GCC visibility push(default)
 namespace tilebind {
@@ -13,6 +14,10 @@ namespace tilebind {
 enum class Scaling { explicit_tiles, implicit_cards };
 template <>
 inline constexpr auto enum_names<Scaling> = name_list("explicit", "implicit");
+
+/// The device of a view on which the rank with this share computes: its first, or the tile of a slice that the runtime
+/// does not offer. Throws `not_found` for a share without a GPU, and for one whose GPU the view does not show.
+const Device& device_of(const LiveView& seen, const Share& share);
 
 /// Device count, set device and get device over any view, in any hierarchy. Safe to share between threads.
 class DeviceChoice {

@@ -29,6 +29,11 @@ struct LiveView {
     View view;
 };
 
+/// A predicted or live view, with all that it was made from.
+struct Scene : LiveView {
+    Environment environment;
+};
+
 /// Names root devices by PCI address, tile number and UUID. Where a driver gives no address the prediction supplies
 /// the cards' names, and a note says so.
 LiveView name_devices(Node node, const Environment& environment, const std::vector<RuntimeDevice>& roots);

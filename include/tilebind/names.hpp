@@ -13,6 +13,8 @@ namespace tilebind {
 DeviceId resolve(const Node& node, const View& view, std::string_view text);
 /// The device of the view that `text` names, GPU or not. Throws `not_found` for one that the view does not show.
 const Device& shown_device(const Node& node, const View& view, std::string_view text);
+/// The view's own record of a device from any view of this node. Throws `not_found` for a device of another node.
+const Device& shown_device(const Node& node, const View& view, const Device& device);
 /// A comma-separated list of such names, with ranges such as "gpu0-gpu2" and "0-3".
 std::vector<DeviceId> resolve_list(const Node& node, const View& view, std::string_view text);
 

@@ -41,6 +41,7 @@ struct Device {
     std::vector<Device> sub_devices;
     int sycl_handle = -1;  ///< In a live view: the SYCL device behind it.
     std::string uuid;      ///< In a live view: 32 hexadecimal digits, as the runtime reports them to this process.
+    std::string pci = {};  ///< That of its card, by which it is told from a device of the same name on another node.
 };
 
 struct Hidden {

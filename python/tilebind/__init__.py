@@ -48,6 +48,14 @@ if TYPE_CHECKING:
         @property
         def type(self) -> str: ...
 
+    class SyclDevice(Protocol):
+        def get_filter_string(self) -> str: ...
+
+    class OnSyclDevice(Protocol):
+        @property
+        def sycl_device(self) -> SyclDevice: ...
+
+    AnyDevice = Union[int, str, Device, TorchDevice, SyclDevice, OnSyclDevice]
     Source = Union[str, os.PathLike[str], None]
     OptionValue = Union[str, int, float, bool, Iterable[Union[str, int]], None]
 
@@ -121,10 +129,15 @@ def plan(
     return _core.plan(_node_of(node), _copy_of(env), None if ranks is None else str(ranks), _as_options(request), each)
 
 
-def _device_name(device: int | str | Device | TorchDevice, node: str) -> str:
+def _device_name(device: AnyDevice, node: str) -> str:
     """A number counts in the GPU's own runtime, as in PyTorch, whose "cuda" also stands for HIP."""
     if isinstance(device, Device):
-        return device.name
+        return view(node).find(device).name
+    device = getattr(device, "sycl_device", device)
+    if hasattr(device, "get_filter_string"):
+        from .sycl._interop import name_of
+
+        return name_of(device)
     text = f":{device}" if isinstance(device, int) else str(device)
     kind, _, number = text.partition(":")
     backends = {"": ["cuda", "hip", "level_zero"], "cuda": ["cuda", "hip"], "xpu": ["level_zero"]}.get(kind)
@@ -141,13 +154,14 @@ def bind(
     node: Source = None,
     rank: int | None = None,
     ranks: int | None = None,
-    device: int | str | Device | TorchDevice | None = None,
+    device: AnyDevice | None = None,
     comm: Comm | None = None,
     **request: OptionValue,
 ) -> Share:
     """Binds this process as `tilebind run` would. Raises Failed if a GPU runtime has read its mask already.
 
-    With `device`, it only moves the process next to that GPU, for a worker that has chosen one itself.
+    With `device`, it only moves the process next to that GPU, for a worker that has chosen one itself. That is a number,
+    a name, or a device of tilebind, PyTorch or dpctl. A dpctl queue or a dpnp array stands for its device.
     With `comm`, one of mpi4py's, it is collective and writes no mask. `Share.device_indices` then names the device.
     """
     if (rank is not None or ranks is not None) + (device is not None) + (comm is not None) > 1:

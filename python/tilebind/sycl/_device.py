@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .. import _core
 from .._errors import BadInput, Failed, NotFound
 from . import _runtime, _types
-from ._dpctl import dpctl_device
+from ._dpctl import core_device, dpctl_device, is_dpctl_device
 from ._properties import DeviceProperties
 from ._types import SyclDeviceCreationError, SyclSubDeviceCreationError
 
@@ -27,24 +27,40 @@ def _compute_units(count: Any) -> int:
     return int(count)
 
 
+def _found(seen: _core.View, wanted: str | _core.Share | _core.Device | None) -> _core.Device:
+    if wanted is None:
+        return seen.select(":")  # A filter without parts takes every device.
+    # SYCL is stricter about a filter string than tilebind is about a name.
+    if isinstance(wanted, str) and (not wanted or wanted != wanted.strip()):
+        return seen.select(wanted)
+    return seen.find(wanted)
+
+
 class SyclDevice(DeviceProperties):
-    """A SYCL device, from a filter string, another device or, without an argument, the default selector."""
+    """A SYCL device. Without an argument it is the default selector's.
 
-    _parent: SyclDevice | None = None
+    The argument is a filter string, any other name of a GPU such as "gpu3.0", a rank's share, a `tilebind.Device`, or
+    a device of this package or of dpctl. Raises SyclDeviceCreationError if this process sees no such device.
+    """
 
-    def __init__(self, arg: str | SyclDevice | None = None) -> None:
+    _parent: SyclDevice | None
+
+    def __init__(self, arg: str | _core.Share | _core.Device | SyclDevice | None = None) -> None:
         if isinstance(arg, SyclDevice):
             self._device, self._parent = arg._device, arg._parent
             return
-        if arg is not None and not isinstance(arg, str):
-            raise TypeError(f"expected a filter string or a SyclDevice, got {arg!r}")
+        is_dpctls = is_dpctl_device(arg)
+        if not (arg is None or is_dpctls or isinstance(arg, (str, _core.Share, _core.Device))):
+            raise TypeError(f"expected a filter string, a device's name, a share or a device, got {arg!r}")
         seen = _runtime.runtime()
         if seen is None:
             raise SyclDeviceCreationError("there is no SYCL runtime")
         try:
-            self._device = seen.select(":" if arg is None else arg)  # A filter without parts takes every device.
+            self._device = core_device(arg) if is_dpctls else _found(seen, arg)
         except (BadInput, NotFound) as error:
             raise SyclDeviceCreationError(str(error)) from None
+        parent = getattr(arg, "parent_device", None) if is_dpctls else seen.parent(self._device)
+        self._parent = None if parent is None else SyclDevice(parent)
 
     @classmethod
     def _wrap(cls, device: _core.Device, parent: SyclDevice | None = None) -> SyclDevice:

@@ -12,20 +12,19 @@ from ._types import backend_type, device_type
 
 
 @cache
+def view() -> _core.View:
+    """Raises Unavailable on a machine without SYCL."""
+    return _core.ask(_core.load_node(""), True)
+
+
+@cache
 def runtime() -> _core.View | None:
     """None on a machine without SYCL, which then simply has no devices."""
     try:
-        return _core.ask(_core.load_node(""), True)
+        return view()
     except Unavailable as error:
         warnings.warn(f"there are no SYCL devices, since {error}", RuntimeWarning, stacklevel=2)
         return None
-
-
-def view() -> _core.View:
-    """For code that holds a device, which shows that the runtime is there."""
-    seen = runtime()
-    assert seen is not None
-    return seen
 
 
 def matching(mask: int) -> list[_core.Device]:

@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from .._errors import NotFound
+
 
 class backend_type(Enum):
     all = auto()
@@ -77,7 +79,7 @@ class memory_scope(Enum):
     system = auto()
 
 
-class SyclDeviceCreationError(Exception):
+class SyclDeviceCreationError(NotFound):
     """No device matches."""
 
 

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "node/device_names.hpp"
 #include "tilebind/launch.hpp"
+#include "tilebind/names.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -53,6 +54,15 @@ bool has_peers_on_node(const Environment& environment) try {
 }
 
 }  // namespace
+
+const Device& device_of(const LiveView& seen, const Share& share) {
+    if (share.devices.empty())
+        fail(ErrorKind::not_found, "rank {} has no GPU; test its share's devices first, and use the CPU without any",
+             share.rank);
+    const auto first = share.devices.front();
+    const auto* device = find_device(seen.view, first);
+    return device != nullptr ? *device : shown_device(seen.node, seen.view, first.without_slice().name());
+}
 
 DeviceChoice::DeviceChoice(const Node& node, const View& view, const Environment& environment, Scaling scaling,
                            DeviceType type) {

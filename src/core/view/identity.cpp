@@ -8,11 +8,6 @@
 namespace tilebind {
 namespace {
 
-void require_on_node(const Node& node, const Device& device) {
-    if (device.id && !node.has(device.id->whole_card()))
-        fail(ErrorKind::not_found, "{} is a device of another node; ask the view that it came from", device.name);
-}
-
 DeviceNumber number_in_view(const View& counted_view, DeviceId id) {
     const auto* found = find_device(counted_view, id);
     const auto* card = found != nullptr ? parent_device(counted_view, *found) : nullptr;

@@ -68,6 +68,7 @@ class Namer {
         auto device = described(raw);
         device.id = id;
         device.name = id.name();
+        device.pci = live_.node.cards[id.card].pci;
         auto& parts = live_.node.cards[id.card].parts;
         if (id.part >= count_of(parts)) parts.resize(std::max(id.part + 1, 2));
         for (const auto& part : raw.sub_devices) {

@@ -125,10 +125,20 @@ const Device& shown_device(const Node& node, const View& view, std::string_view 
     if (is_filter_shaped(text)) return select_device(view, text);
     const auto id = resolve(node, view, text);
     const auto* device = find_device(view, id);
-    if (device == nullptr)
-        fail(ErrorKind::not_found, "{} is no device of its own in this environment; `tilebind ls` shows why",
-             id.name());
+    if (device == nullptr) fail(ErrorKind::not_found, "{}", why_not_shown(view, id));
     return *device;
+}
+
+const Device& shown_device(const Node& node, const View& view, const Device& device) {
+    require_on_node(node, device);
+    // Intel's GPUs may show through two backends, under one name.
+    const auto* root = first_where(
+        view.devices, [&](const Device& one) { return one.name == device.name && one.backend == device.backend; });
+    if (root != nullptr) return *root;
+    if (!device.id)
+        fail(ErrorKind::not_found, "{} is no device of this view; use one that it lists, such as a root device",
+             device.name);
+    return shown_device(node, view, device.name);
 }
 
 std::vector<DeviceId> resolve_list(const Node& node, const View& view, std::string_view text) {

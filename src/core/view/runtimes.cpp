@@ -14,6 +14,13 @@ Device gpu_device(DeviceId id, Backend backend, std::vector<DeviceId> leaves) {
     return device;
 }
 
+void require_on_node(const Node& node, const Device& device) {
+    if (!device.id) return;
+    const auto card = device.id->whole_card();
+    if (!node.has(card) || (!device.pci.empty() && device.pci != node.card(card).pci))
+        fail(ErrorKind::not_found, "{} is a device of another node; use one from this node's view", device.name);
+}
+
 void hide_rest(View& view, const std::vector<DeviceId>& all, const std::vector<DeviceId>& kept, std::string_view by) {
     if (all == kept) return;
     for (const auto device : all)

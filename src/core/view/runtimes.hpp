@@ -52,6 +52,10 @@ std::vector<DeviceId> rocm_devices(const Node& node);
 std::optional<Hierarchy> chosen_hierarchy(const Environment& environment);
 /// The compute slices per tile of each Max-series card that the mask leaves, where there is more than one.
 std::map<int, int> slices_by_card(const View& view);
+/// Throws for a device from the view of another node.
+void require_on_node(const Node& node, const Device& device);
+/// Why `find_device` does not find a device of the node, and the way out.
+std::string why_not_shown(const View& view, DeviceId device);
 std::string findings_in_words(const View& view);
 /// The leaves that a job may divide among its ranks, sorted.
 std::vector<DeviceId> granted_leaves(const View& view);

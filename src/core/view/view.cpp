@@ -54,6 +54,13 @@ void number_devices(View& view) {
         }
 }
 
+void give_addresses(const Node& node, std::vector<Device>& devices) {
+    for (auto& device : devices) {
+        if (device.id) device.pci = node.card(*device.id).pci;
+        give_addresses(node, device.sub_devices);
+    }
+}
+
 std::string closed_by(const Card& card, Access access) {
     if (access == Access::no_driver) return "missing driver";
     if (card.obstacle == Obstacle::permissions) return "device file permissions";
@@ -140,6 +147,7 @@ View view(const Node& node, const Environment& environment, OpenClDevices opencl
         result.composites.clear();
     }
     number_devices(result);
+    for (auto* devices : {&result.devices, &result.composites, &result.delisted}) give_addresses(node, *devices);
     return result;
 }
 
@@ -158,6 +166,16 @@ std::string why_no_device(const Node& node, const View& view) {
     sort_unique(causes);
     return fmt::format("every GPU is hidden by {}; `tilebind ls` and `tilebind explain` show how",
                        fmt::join(causes, " or "));
+}
+
+std::string why_not_shown(const View& view, DeviceId device) {
+    const auto is_inside = [&](DeviceId leaf) { return device.contains(leaf); };
+    if (view.hierarchy == Hierarchy::flat && std::ranges::count_if(visible_leaves(view), is_inside) > 1)
+        return fmt::format(
+            "{} does not show as a device, since under FLAT only its tiles do; take a tile, or set {}="
+            "COMPOSITE or COMBINED before the program starts",
+            device.name(), variable::hierarchy);
+    return fmt::format("{} is no device of its own in this environment; `tilebind ls` shows why", device.name());
 }
 
 std::vector<Device> composite_devices(const View& view, int platform) {

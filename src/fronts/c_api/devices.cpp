@@ -11,9 +11,6 @@ using namespace tilebind::c_api;
 namespace tilebind::c_api {
 
 /// Shared by every handle that came from one view, so that they can be freed in any order.
-struct Scene : LiveView {
-    Environment environment;
-};
 using SharedScene = std::shared_ptr<const Scene>;
 
 }  // namespace tilebind::c_api
