@@ -102,12 +102,21 @@ Uuids uuids_for(const Request& request) {
     return request.masks == Masks::uuids ? Uuids::always : Uuids::where_needed;
 }
 
+/// Only root devices have numbers. So a sub-device gives that of its root, and a composite device those of its tiles.
+std::string root_indices(const View& seen, const DeviceSet& own) {
+    std::vector<int> indices;
+    for (const auto id : own.devices)
+        for (const auto& root : seen.devices)
+            if (root.id && (root.id->contains(id) || id.contains(*root.id)))
+                add_once(indices, position_in_devices(seen, root, mask_of(root.backend)));
+    return joined(indices, ",");
+}
+
 /// For a rank that gets no mask. Its devices have no numbers where the runtime's order cannot be told.
 Variables names_in_kept_view(const View& inherited, const DeviceSet& own) {
     Variables variables{{variable::assigned_devices, joined_names(own.devices)}};
-    const auto is_root = [&](DeviceId device) { return holds(inherited.devices, device, &Device::id); };
-    if (inherited.order_known && std::ranges::all_of(own.devices, is_root))
-        variables.emplace_back(variable::assigned_indices, indices_in(inherited, own));
+    if (const auto indices = root_indices(inherited, own); inherited.order_known && !indices.empty())
+        variables.emplace_back(variable::assigned_indices, indices);
     return variables;
 }
 
@@ -121,18 +130,11 @@ Variables names_of_picked_gpu(const View& inherited, const DeviceSet& own) {
 /// For a process whose GPU runtime may have started, so that no mask can change its view any more.
 Variables names_in_fixed_view(const View& inherited, const DeviceSet& own) {
     if (own.devices.empty()) return {{variable::assigned_devices, variable::no_device}};
-    std::vector<int> indices;
-    for (const auto id : own.devices) {
-        const auto* device = find_device(inherited, id);
-        if (device == nullptr)
-            refuse("{} does not show as a device here, and no mask can be changed any more; launch with `tilebind run`",
-                   id.name());
-        if (device->position >= 0) indices.push_back(position_in_devices(inherited, *device, mask_of(device->backend)));
-    }
-    Variables variables{{variable::assigned_devices, joined_names(own.devices)}};
-    // Sub-devices and composite devices have no index.
-    if (indices.size() == own.devices.size()) variables.emplace_back(variable::assigned_indices, joined(indices, ","));
-    return variables;
+    for (const auto id : own.devices)
+        if (find_device(inherited, id) == nullptr)
+            refuse("no mask can be changed any more, so launch with `tilebind run`: {}", why_not_shown(inherited, id));
+    return {{variable::assigned_devices, joined_names(own.devices)},
+            {variable::assigned_indices, root_indices(inherited, own)}};
 }
 
 /// The same view, with CUDA's mask as a client of the daemon must write it.
