@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 
 from .. import _core
 from .._errors import BadInput, Failed, NotFound
@@ -168,7 +169,7 @@ class SyclDevice(DeviceProperties):
             raise ValueError(f"{self.tilebind_name} is not a root device, so no filter string selects it")
         return text
 
-    @property
+    @cached_property
     def filter_string(self) -> str:
         return self.get_filter_string()
 
@@ -209,7 +210,7 @@ class SyclDevice(DeviceProperties):
             return []
         return [self._wrap(tile) for tile in _runtime.view().components(self._device)]
 
-    @property
+    @cached_property
     def composite_device(self) -> SyclDevice | None:
         return self._wrap(_runtime.view().composite(self._device)) if self._device.is_component else None
 

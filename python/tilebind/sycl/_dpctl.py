@@ -12,6 +12,7 @@ from . import _runtime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 
@@ -49,8 +50,9 @@ def _roots(backend: str) -> list[tuple[_core.Device, Any]]:
     return list(zip(ours, theirs))
 
 
-def _made_by_dpctl(address: int) -> Any:
-    """SyclDevice_Make is part of dpctl's C API, which it publishes as capsules."""
+@cache
+def _maker() -> Callable[[int], Any]:
+    """SyclDevice_Make takes the address of a `sycl::device`. dpctl publishes its C API as capsules."""
     import ctypes
 
     import dpctl
@@ -60,14 +62,14 @@ def _made_by_dpctl(address: int) -> Any:
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)
     )
-    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p)(pointer(capsule, name(capsule)))(address)
+    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p)(pointer(capsule, name(capsule)))
 
 
 def dpctl_device(device: _core.Device) -> Any:
     """dpctl's device for one of `view()`, or for a part of one."""
     roots = _roots(device.backend)
     if device._sycl_handle >= 0 and _shares_runtime():
-        return _made_by_dpctl(_core.native_sycl_device(device))
+        return _maker()(_core.native_sycl_device(device))
     if device.position >= 0:
         return next(theirs for ours, theirs in roots if ours == device)
     if tiles := view().components(device):

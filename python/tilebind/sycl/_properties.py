@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from .. import _core
 from . import _types
 
@@ -12,6 +14,12 @@ if TYPE_CHECKING:
 
 class DeviceProperties:
     _device: _core.Device
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """An answer is kept in the instance, where reading is as quick as dpctl's. It must still be read-only."""
+        if isinstance(getattr(type(self), name, None), cached_property):
+            raise AttributeError(f"the attribute {name!r} of a device is not writable")
+        super().__setattr__(name, value)
 
     if TYPE_CHECKING:
 
@@ -26,11 +34,17 @@ def _converted(answer: Any, kind: str) -> Any:
     return getattr(_types, kind)[answer] if hasattr(_types, kind) else answer
 
 
-def _asked(name: str, kind: str) -> property:
+def _asked(name: str, kind: str) -> property | cached_property[Any]:
     def ask(self: DeviceProperties) -> Any:
         return _converted(_core.sycl_property(self._device, name), kind)
 
-    return property(ask, doc=f"What SYCL answers for dpctl's `{name}`, as {kind}.")
+    ask.__doc__ = f"What SYCL answers for dpctl's `{name}`, as {kind}."
+    # A caller may change a list, and a device may go away.
+    if kind.startswith("list") or name == "is_available":
+        return property(ask)
+    kept = cached_property(ask)
+    kept.__set_name__(DeviceProperties, name)
+    return kept
 
 
 for _name, _kind in _core.sycl_attributes():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from .. import _core
 from . import _runtime, _types
@@ -10,18 +11,24 @@ from ._device import SyclDevice
 from ._types import SyclDeviceCreationError
 
 
+@cache
+def _matching(mask: int) -> tuple[SyclDevice, ...]:
+    return tuple(SyclDevice._wrap(device) for device in _runtime.matching(mask))
+
+
 def get_devices(
     backend: _types.backend_type | str = _types.backend_type.all,
     device_type: _types.device_type | str = _types.device_type.all,
 ) -> list[SyclDevice]:
-    mask = _runtime.backend_mask(backend) | _runtime.type_mask(device_type)
-    return [SyclDevice._wrap(device) for device in _runtime.matching(mask)]
+    """The root devices of a backend and a type, in the runtime's order."""
+    return list(_matching(_runtime.backend_mask(backend) | _runtime.type_mask(device_type)))
 
 
 def get_num_devices(
     backend: _types.backend_type | str = _types.backend_type.all,
     device_type: _types.device_type | str = _types.device_type.all,
 ) -> int:
+    """How many `get_devices` gives."""
     return len(get_devices(backend, device_type))
 
 

@@ -96,7 +96,7 @@ std::vector<IntelValue> values_by(auto read) {
 IntelFacts intel_facts(const Node& node, Environment environment, Device device) {
     if (device.id->slice >= 0)
         refuse("Level Zero describes no slice; ask for its tile, {}", device.id->without_slice().name());
-    const LevelZero level_zero;
+    const auto& level_zero = LevelZero::started();
     if (device.uuid.empty()) {
         environment.unset(variable::selector);
         const auto live = name_devices(node, environment, level_zero.roots());
@@ -138,7 +138,7 @@ void describe_intel_device(const Node& node, const Environment& environment, Dev
 }
 
 void add_intel_facts(Node& node, const Environment& environment) {
-    const LevelZero level_zero;
+    const auto& level_zero = LevelZero::started();
     const auto live = name_devices(node, environment, level_zero.roots());
     for (int index = 0; index < count_of(node.cards); ++index)
         for (int part = -1; part < count_of(node.cards[index].parts); ++part)
@@ -176,7 +176,7 @@ std::vector<IntelValue> intel_device_info(const Node& node, const Environment& e
 }
 
 const Driver intel_driver{
-    .roots = [] { return LevelZero().roots(); },
+    .roots = [] { return LevelZero::started().roots(); },
     .describe = describe_intel_device,
     .add_facts = add_intel_facts,
 };

@@ -15,6 +15,12 @@ std::string address_at(const ze::PciPlace& place) {
     return normal_pci_address(pci_address(place.domain, place.bus, place.device, place.function)).value_or("");
 }
 
+const LevelZero& LevelZero::started() {
+    // Never destroyed, so that a program may still ask while it exits.
+    static const auto* const instance = new LevelZero;
+    return *instance;
+}
+
 LevelZero::LevelZero() : library_("Level Zero", {"libze_loader.so.1"}) {
     const int status = library_.call("zeInit", ze::gpus_only);
     // That is also its answer when no driver has a device to show.
@@ -83,7 +89,7 @@ void* level_zero_handle(const Device& device) {
     // A prediction may be of another node, whose names mean other devices here.
     if (device.uuid.empty())
         refuse("{} is only predicted, so it has no handle; take the device from a live view", device.name);
-    return LevelZero().handle_of(device);
+    return LevelZero::started().handle_of(device);
 }
 
 }  // namespace tilebind

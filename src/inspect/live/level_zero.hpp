@@ -13,7 +13,8 @@ namespace tilebind {
 /// Level Zero's core API, started.
 class LevelZero {
   public:
-    LevelZero();
+    /// The process's one instance, since a driver that has started keeps its devices. Throws if it cannot start.
+    static const LevelZero& started();
 
     [[nodiscard]] const Library& library() const { return library_; }
     /// The GPUs of every driver.
@@ -47,6 +48,7 @@ class LevelZero {
     }
 
   private:
+    LevelZero();
     RuntimeDevice describe(ze::Handle device, int platform, bool with_tiles);
 
     Library library_;
