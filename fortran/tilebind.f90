@@ -38,6 +38,10 @@ module tilebind
     ! The last binding's plan and node, and the choice among the devices that it shows.
     type(c_ptr), save :: plan = c_null_ptr, choice = c_null_ptr
     character(:), allocatable, save :: bound_node
+    type(c_ptr), save :: live_view = c_null_ptr ! Of that node, once a call has needed the drivers.
+    ! What that choice counts, and whether the program has said so.
+    integer(c_int), save :: scaling = TILEBIND_EXPLICIT_SCALING
+    logical, save :: is_scaling_set = .false.
 
     interface
         integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
@@ -267,7 +271,7 @@ contains
         call conclude(status, stat, errmsg)
         if (status /= TILEBIND_OK) return
         call keep_plan(made)
-        call choose_anew(node)
+        call follow_binding(node)
     end subroutine
 
     ! For a process that chooses its GPU itself: moves it to the granted cores local to `device`, which is any of a
@@ -311,7 +315,7 @@ contains
         call conclude(status, stat, errmsg)
         if (status /= TILEBIND_OK) return
         call keep_plan(made)
-        call choose_anew(node)
+        call follow_binding(node)
     end subroutine
 
     ! Fails with this reason.
@@ -388,19 +392,26 @@ contains
         type(c_ptr) :: made
 
         made = c_null_ptr
-        status = make_choice(made, int(wanted, c_int))
+        status = make_choice(int(wanted, c_int), made)
         call conclude(status, stat, errmsg)
         if (status /= TILEBIND_OK) return
         call forget_choice()
         choice = made
+        is_scaling_set = .true.
     end subroutine
 
     ! The GPUs that this process sees. Starts no driver.
     integer function tilebind_device_count(stat, errmsg)
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
-        call conclude(need_choice(), stat, errmsg)
-        tilebind_device_count = max(0, int(c_choice_count(choice)))
+        integer(c_int) :: status, found
+
+        found = 0
+        status = need_choice()
+        if (status == TILEBIND_OK) found = c_choice_count(choice)
+        if (found < 0) status = TILEBIND_BAD_INPUT
+        call conclude(status, stat, errmsg)
+        tilebind_device_count = max(0, int(found))
     end function
 
     subroutine tilebind_set_device(index, stat, errmsg)
@@ -414,7 +425,8 @@ contains
         call conclude(status, stat, errmsg)
     end subroutine
 
-    ! What tilebind_set_device chose; before that, the rank's own device. -1 on failure.
+    ! What tilebind_set_device chose; before that, the device that a binding or else the plan gives this rank.
+    ! -1 on failure.
     integer function tilebind_get_device(stat, errmsg)
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
@@ -517,13 +529,12 @@ contains
     ! Replaces a predicted device by the same one as the drivers show it, or by null.
     integer(c_int) function make_live(device) result(status)
         type(c_ptr), intent(inout) :: device
-        type(c_ptr) :: view, found
+        type(c_ptr) :: found
 
-        view = c_null_ptr
         found = c_null_ptr
-        status = c_view_live(bound_node, view)
-        if (status == TILEBIND_OK) status = c_find_device(view, c_text(text_at(c_device_name(device))), found)
-        call c_view_free(view)
+        status = TILEBIND_OK
+        if (.not. c_associated(live_view)) status = c_view_live(bound_node, live_view)
+        if (status == TILEBIND_OK) status = c_find_device(live_view, c_text(text_at(c_device_name(device))), found)
         call c_device_free(device)
         device = found
     end function
@@ -615,26 +626,44 @@ contains
         call say_notes(plan)
     end subroutine
 
-    subroutine choose_anew(node)
+    ! The choice follows a binding by itself, unless that is for another node or makes the runtime list other things.
+    subroutine follow_binding(node)
         character(*), intent(in), optional :: node
 
+        if (c_associated(choice)) then
+            if (bound_node /= c_text(node)) call forget_choice()
+        end if
         bound_node = c_text(node)
-        call forget_choice()
+        if (.not. c_associated(choice)) return
+        if (wanted_scaling() /= scaling) call forget_choice()
     end subroutine
 
-    integer(c_int) function make_choice(made, wanted) result(status)
-        type(c_ptr), intent(inout) :: made
-        integer(c_int), intent(in), optional :: wanted
-        type(c_ptr) :: view
+    integer(c_int) function predicted_view(view) result(status)
+        type(c_ptr), intent(out) :: view
 
         if (.not. allocated(bound_node)) bound_node = c_text()
         view = c_null_ptr
         status = c_view_predict(bound_node, view)
-        if (status == TILEBIND_OK .and. present(wanted)) then
-            status = c_choice_create(view, wanted, made)
-        else if (status == TILEBIND_OK) then
-            status = c_choice_create(view, c_view_scaling(view), made)
-        end if
+    end function
+
+    ! The program's or, without one, the scaling whose devices the runtime lists.
+    integer(c_int) function wanted_scaling() result(wanted)
+        type(c_ptr) :: view
+
+        wanted = scaling
+        if (is_scaling_set) return
+        if (predicted_view(view) == TILEBIND_OK) wanted = c_view_scaling(view)
+        call c_view_free(view)
+    end function
+
+    integer(c_int) function make_choice(wanted, made) result(status)
+        integer(c_int), intent(in) :: wanted
+        type(c_ptr), intent(inout) :: made
+        type(c_ptr) :: view
+
+        status = predicted_view(view)
+        if (status == TILEBIND_OK) status = c_choice_create(view, wanted, made)
+        if (status == TILEBIND_OK) scaling = wanted
         call c_view_free(view)
     end function
 
@@ -644,13 +673,15 @@ contains
         status = TILEBIND_OK
         if (c_associated(choice)) return
         made = c_null_ptr
-        status = make_choice(made)
+        status = make_choice(wanted_scaling(), made)
         choice = made
     end function
 
     subroutine forget_choice()
         call c_choice_free(choice)
         choice = c_null_ptr
+        call c_view_free(live_view)
+        live_view = c_null_ptr
     end subroutine
 
     subroutine conclude(status, stat, errmsg)

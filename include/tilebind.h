@@ -117,11 +117,18 @@ const char* tilebind_info_unit(const tilebind_info* info, const char* key);
 tilebind_status tilebind_info_number(const tilebind_info* info, const char* key, int64_t* number);
 void tilebind_info_free(tilebind_info* info);
 
-/* Device count, set device and get device. */
+/** Device count, set device and get device. A choice follows the process's later bindings, so a program may count,
+ * bind and get in any order. Fails where the hierarchy cannot give the scaling. */
 tilebind_status tilebind_choice_create(const tilebind_view* view, int scaling, tilebind_choice** choice);
+/** How many tiles or cards there are; -1 on failure. */
 int tilebind_choice_count(const tilebind_choice* choice);
+/** Chooses a device for as long as the process sees it. A failure keeps the earlier choice. */
 tilebind_status tilebind_choice_set(tilebind_choice* choice, int index);
+/** The same, by any name of the device, such as "gpu2.1". */
+tilebind_status tilebind_choice_set_name(tilebind_choice* choice, const char* name);
+/** What was set. Before that, the device that a binding gave this rank or, without one, that the plan gives it. */
 tilebind_status tilebind_choice_get(const tilebind_choice* choice, int* index);
+/** The device at that index. */
 tilebind_status tilebind_choice_device(const tilebind_choice* choice, tilebind_device** device);
 /* All that it counts, by index. */
 tilebind_status tilebind_choice_devices(const tilebind_choice* choice, tilebind_list** devices);

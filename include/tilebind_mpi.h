@@ -33,8 +33,8 @@ static inline int tilebind_mpi_allgather(const char* own, int bytes, char* all, 
 }
 
 /* Binds this rank by its place among the communicator's ranks on this node, and gives a plan that holds its share.
- * Collective, also where it fails. It writes no mask, since MPI_Init may have started the GPU driver: a
- * tilebind_choice on a view that is made afterwards gives the rank's own device. */
+ * Collective, also where it fails. It writes no mask, since MPI_Init may have started the GPU driver: any
+ * tilebind_choice, made before or afterwards, then gives the rank's own device. */
 static inline tilebind_status tilebind_bind_mpi(MPI_Comm communicator, const char* node,
                                                 const tilebind_request* request, tilebind_plan** plan) {
     const char* fault = tilebind_mpi_fault(communicator);

@@ -17,6 +17,9 @@
 #include "gather/node_plan.hpp"
 #include "tilebind/tilebind.hpp"
 
+// A portable build exports nothing from its static libraries, so this unit defines the shared record too.
+#include "base/process_record.hpp"
+
 namespace nb = nanobind;
 using namespace tilebind;
 
@@ -295,19 +298,30 @@ void bind_view(nb::module_& module) {
 
 void bind_choice(nb::module_& module) {
     using namespace nb::literals;
-    nb::class_<DeviceChoice>(module, "DeviceChoice")
+    nb::class_<DeviceChoice>(module, "DeviceChoice",
+                             "Device count, set device and get device, over tiles or over cards. A choice on a view of "
+                             "this process follows the process's later bindings.")
         .def(
             "__init__",
             [](DeviceChoice* made, const Scene& seen, std::string_view scaling) {
-                new (made)
-                    DeviceChoice(seen.node, seen.view, seen.environment, choice<Scaling>(scaling, "the scaling"));
+                new (made) DeviceChoice(std::make_shared<Scene>(seen), choice<Scaling>(scaling, "the scaling"));
             },
-            "view"_a, "scaling"_a = "explicit")
-        .def_prop_ro("devices", [](const DeviceChoice& made) { return made.devices(); })
-        .def_prop_ro("device", [](const DeviceChoice& made) { return made.device(); })
-        .def("count", &DeviceChoice::count)
-        .def("set", &DeviceChoice::set, "index"_a)
-        .def("get", &DeviceChoice::get);
+            "view"_a, "scaling"_a = "explicit", "The scaling is 'explicit' for tiles, or 'implicit' for cards.")
+        .def_prop_ro(
+            "devices", [](const DeviceChoice& made) { return made.devices(); }, "All that it counts, by index.")
+        .def_prop_ro(
+            "device", [](const DeviceChoice& made) { return made.device(); }, "The chosen one.")
+        .def_prop_ro(
+            "view", [](const DeviceChoice& made) { return *made.scene(); },
+            "The view that they belong to. A predicted one is made anew after a binding that changes the masks.")
+        .def("count", &DeviceChoice::count, "How many tiles or cards there are.")
+        .def("set", nb::overload_cast<int>(&DeviceChoice::set), "index"_a,
+             "Chooses a device by its index, by any name of it or as a Device. A failure keeps the earlier choice.")
+        .def("set", nb::overload_cast<std::string_view>(&DeviceChoice::set), "index"_a)
+        .def("set", nb::overload_cast<const Device&>(&DeviceChoice::set), "index"_a)
+        .def("get", &DeviceChoice::get,
+             "The index of what was set. Before that, it is the device that a binding gave this rank or, without one, "
+             "that the plan gives it.");
 }
 
 void bind_plan(nb::module_& module) {

@@ -13,7 +13,6 @@ solver* solver_create(MPI_Comm communicator, solver_scaling scaling) {
     tilebind_plan* plan = NULL;
     tilebind_view* view = NULL;
     tilebind_choice* choice = NULL;
-    /* The view comes after the binding, so that the choice starts at this rank's device. */
     if (!tilebind_request_create(&request) && !tilebind_request_set(request, "per", cards ? "card" : "tile") &&
         !tilebind_bind_mpi(communicator, NULL, request, &plan) && !tilebind_view_live(NULL, &view))
         tilebind_choice_create(view, cards ? TILEBIND_IMPLICIT_SCALING : TILEBIND_EXPLICIT_SCALING, &choice);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
-#include <string>
+#include <memory>
+#include <string_view>
 #include <vector>
 
 #include "tilebind/inventory.hpp"
@@ -20,25 +20,43 @@ inline constexpr auto enum_names<Scaling> = name_list("explicit", "implicit");
 const Device& device_of(const LiveView& seen, const Share& share);
 
 /// Device count, set device and get device over any view, in any hierarchy. Safe to share between threads.
+///
+/// A choice that is made with this process's own environment follows the process's later bindings, so a program may
+/// count, bind and get in any order. Every reference that it gives stays valid for as long as it lives.
 class DeviceChoice {
   public:
     /// Counts a GPU once however many backends show it. Throws where the hierarchy cannot give the scaling.
     DeviceChoice(const Node& node, const View& view, const Environment& environment, Scaling scaling,
                  DeviceType type = DeviceType::gpu);
+    /// The same, with no copy of the node and the view.
+    DeviceChoice(std::shared_ptr<const Scene> scene, Scaling scaling, DeviceType type = DeviceType::gpu);
+    DeviceChoice(const DeviceChoice&) = delete;
+    DeviceChoice& operator=(const DeviceChoice&) = delete;
+    ~DeviceChoice();
 
-    [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
-    [[nodiscard]] int count() const { return static_cast<int>(devices_.size()); }
-    /// Throws for an index out of range, and keeps the earlier choice.
+    /// All that it counts, by index.
+    [[nodiscard]] const std::vector<Device>& devices() const;
+    /// How many those are.
+    [[nodiscard]] int count() const;
+    /// Chooses a device for as long as the process sees it. Throws for one that is not among `devices`, and then keeps
+    /// the earlier choice.
     void set(int index);
-    /// What `set` chose; before that, what tilebind assigned, or 0 where no other rank could take the same by
-    /// mistake. Otherwise it throws.
+    /// The same, by any name of the device.
+    void set(std::string_view name);
+    /// The same, by a device from any view of this node.
+    void set(const Device& device);
+    /// The index of what `set` chose. Before that, it is the device that a binding gave this rank or, without one, that
+    /// the plan gives it. Throws if the rank has no device, or a launcher does not say which rank this is.
+    /// After the first time it takes no lock and allocates nothing.
     [[nodiscard]] int get() const;
-    [[nodiscard]] const Device& device() const { return devices_[get()]; }
+    /// The device at that index.
+    [[nodiscard]] const Device& device() const;
+    /// The view that the devices belong to. A predicted one is made anew after a binding that changes the masks.
+    [[nodiscard]] const std::shared_ptr<const Scene>& scene() const;
 
   private:
-    std::vector<Device> devices_;
-    std::atomic<int> chosen_ = -1;
-    std::string why_unchosen_;
+    class [[gnu::visibility("hidden")]] State;
+    std::unique_ptr<State> state_;
 };
 
 }  // namespace tilebind

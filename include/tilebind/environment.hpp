@@ -29,13 +29,19 @@ class Environment {
 
     [[nodiscard]] std::optional<std::string_view> get(std::string_view name) const;
     [[nodiscard]] bool has(std::string_view name) const { return get(name).has_value(); }
-    void set(const std::string& name, std::string value) { variables_[name] = std::move(value); }
-    void unset(const std::string& name) { variables_.erase(name); }
+    void set(const std::string& name, std::string value);
+    void unset(const std::string& name);
     [[nodiscard]] Environment with(const Variables& changes) const;
     [[nodiscard]] const Map& all() const { return variables_; }
 
+    /// Whether it came from `current`, and has not been edited.
+    [[nodiscard]] bool is_this_process() const { return bindings_.has_value(); }
+    /// Whether it is this process's, and a binding has written to that since. It takes no lock.
+    [[nodiscard]] bool is_outdated() const;
+
   private:
     Map variables_;
+    std::optional<unsigned> bindings_;  // How many the process had made when it was copied.
 };
 
 }  // namespace tilebind

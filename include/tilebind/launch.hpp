@@ -27,7 +27,8 @@ Assignment assign(const Node& node, const Environment& environment, const Reques
 void apply_binding(const Assignment& assignment);
 
 /// Binds this process as `tilebind run` would, variables and loaded thread pools included. Throws if a GPU runtime has
-/// read its mask already. To keep the site's defaults in a request of your own, start from `default_request()`.
+/// read its mask already, unless a `DeviceChoice` is over that runtime's devices: then it writes no mask, as
+/// `bind_among`. To keep the site's defaults in a request of your own, start from `default_request()`.
 Assignment bind(const Request& request = default_request(), RankOverride given = {}, std::string_view node_source = {});
 
 /// For a worker that chooses its GPU itself: moves this process to the granted cores local to `device`, which is any

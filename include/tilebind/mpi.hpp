@@ -11,7 +11,8 @@
 namespace tilebind {
 
 /// Binds this rank by its place among the communicator's ranks on this node, with no wrapper and no mask.
-/// Collective. Call it after MPI_Init and before choosing a device: `sycl_devices()` then gives the rank's own.
+/// Collective. Call it after MPI_Init. `sycl_devices()` then gives the rank's own device, even if it has counted
+/// before.
 inline Assignment bind(MPI_Comm communicator, const Request& request = default_request(),
                        std::string_view node_source = {}) {
     if (const char* fault = tilebind_mpi_fault(communicator)) throw Error(ErrorKind::bad_input, fault);

@@ -9,6 +9,7 @@
 #include "tilebind/inventory.hpp"
 
 // Compiled into the program, so that SYCL objects never cross the library's boundary.
+#pragma GCC visibility push(default)
 namespace tilebind::detail {
 
 /// Describes SYCL devices, and keeps each under the handle that its description carries.
@@ -97,3 +98,4 @@ class SyclInventory {
 };
 
 }  // namespace tilebind::detail
+#pragma GCC visibility pop

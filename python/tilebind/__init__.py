@@ -160,8 +160,9 @@ def bind(
 ) -> Share:
     """Binds this process as `tilebind run` would. Raises Failed if a GPU runtime has read its mask already.
 
-    With `device`, it only moves the process next to that GPU, for a worker that has chosen one itself. That is a number,
-    a name, or a device of tilebind, PyTorch or dpctl. A dpctl queue or a dpnp array stands for its device.
+    After a `DeviceChoice` on a live view it writes no mask instead, and that choice then gives the rank's device.
+    With `device`, it only moves the process next to that GPU, for a worker that has chosen one itself. That is a
+    number, a name, or a device of tilebind, PyTorch or dpctl. A dpctl queue or a dpnp array stands for its device.
     With `comm`, one of mpi4py's, it is collective and writes no mask. `Share.device_indices` then names the device.
     """
     if (rank is not None or ranks is not None) + (device is not None) + (comm is not None) > 1:

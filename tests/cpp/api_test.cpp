@@ -79,32 +79,6 @@ TEST(Masks, SelectByBackendAndType) {
     EXPECT_EQ(position_in_devices(seen, seen.devices[8], mask_of(DeviceType::cpu)), -1);
 }
 
-TEST(Choice, CountsAGpuOnceAndAWholeGpuAsOne) {
-    const auto both = view(aurora(), under("COMPOSITE"), {.cpu = true, .intel_gpus = true});
-    EXPECT_EQ(DeviceChoice(aurora(), both, {}, Scaling::explicit_tiles).count(), 12);
-    EXPECT_EQ(DeviceChoice(aurora(), both, {}, Scaling::implicit_cards).count(), 6);
-    const auto polaris = load_node("polaris", {});
-    for (const auto scaling : {Scaling::explicit_tiles, Scaling::implicit_cards})
-        EXPECT_EQ(DeviceChoice(polaris, view(polaris, {}), {}, scaling).count(), 4);
-}
-
-TEST(Choice, GivesTheAssignedSlice) {
-    Request request;
-    request.ranks = 48;
-    request.per = Per::slice;
-    const auto environment = Environment().with(plan(aurora(), {}, request).ranks[6].env);
-    EXPECT_EQ(DeviceChoice(aurora(), view(aurora(), environment), environment, Scaling::explicit_tiles).device().name,
-              "gpu0.1.2");
-}
-
-TEST(Choice, NeverGuessesForOneOfSeveralRanks) {
-    const Environment environment{{"MPI_LOCALRANKID", "3"}, {"MPI_LOCALNRANKS", "12"}};
-    DeviceChoice choice(aurora(), view(aurora(), environment), environment, Scaling::explicit_tiles);
-    EXPECT_THAT([&] { return choice.get(); }, ThrowsMessage<Error>(HasSubstr("would be a guess")));
-    choice.set(3);
-    EXPECT_EQ(choice.device().name, "gpu1.1");
-}
-
 TEST(Live, ATileMaskedAloneIsNamedByItsAddressAndTheMask) {
     RuntimeDevice root;
     root.pci = "0001:42:00.0";

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <tilebind.h>
+#include <unistd.h>
 
 static int failures = 0;
 
@@ -74,7 +76,9 @@ static void choices(void) {
     CHECK(tilebind_choice_create(view, TILEBIND_IMPLICIT_SCALING, &choice) == TILEBIND_OK &&
           tilebind_choice_count(choice) == 6);
     CHECK(tilebind_choice_set(choice, 4) == TILEBIND_OK && tilebind_choice_set(choice, 6) == TILEBIND_BAD_INPUT);
+    CHECK(tilebind_choice_set_name(choice, "gpu1.1") == TILEBIND_BAD_INPUT);
     CHECK(tilebind_choice_get(choice, &index) == TILEBIND_OK && index == 4);
+    CHECK(tilebind_choice_set_name(choice, "0001:42:00.0") == TILEBIND_OK);
     CHECK(tilebind_choice_device(choice, &card) == TILEBIND_OK &&
           tilebind_device_sub_devices(card, &tiles) == TILEBIND_OK);
     CHECK(tilebind_device_copy(tilebind_list_at(tiles, 1), &copy) == TILEBIND_OK);
@@ -85,6 +89,33 @@ static void choices(void) {
     tilebind_device_free(card);
     tilebind_choice_free(choice);
     tilebind_view_free(view);
+}
+
+/* It binds, so it runs in a child. */
+static int counts_then_binds(const char* options, int count, int index) {
+    tilebind_view* view = NULL;
+    tilebind_choice* choice = NULL;
+    tilebind_request* request = NULL;
+    tilebind_plan* plan = NULL;
+    tilebind_device* device = NULL;
+    int got = -1;
+    int number = -1;
+    setenv("ZE_FLAT_DEVICE_HIERARCHY", "FLAT", 1);
+    if (tilebind_view_predict("pvc:2x2", &view) || tilebind_choice_create(view, TILEBIND_EXPLICIT_SCALING, &choice) ||
+        tilebind_choice_get(choice, &got) || got != 0 || tilebind_request_create(&request) ||
+        tilebind_request_parse(request, options) || tilebind_bind("pvc:2x2", request, 3, 4, &plan) ||
+        tilebind_choice_get(choice, &got) || tilebind_choice_device(choice, &device) ||
+        tilebind_device_number(device, NULL, &number))
+        return 0;
+    return tilebind_choice_count(choice) == count && got == index && number == index &&
+           same(tilebind_device_name(device), "gpu1.1");
+}
+
+static void a_choice_follows_a_binding(const char* options, int count, int index) {
+    int status = -1;
+    const pid_t child = fork();
+    if (child == 0) _exit(!counts_then_binds(options, count, index));
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
 static void plans_and_binding(void) {
@@ -274,6 +305,8 @@ static void null_pointers(void) {
 int main(void) {
     lists_and_composites();
     choices();
+    a_choice_follows_a_binding("--order device --keep-cpus", 1, 0);
+    a_choice_follows_a_binding("--order device --keep-cpus --see job", 4, 3);
     reaching_a_device();
     plans_from_grants();
     other_processes();

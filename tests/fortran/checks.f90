@@ -62,6 +62,10 @@ program checks
     own = tilebind_own_share()
     call require(own%rank == 1 .and. own%cpus == tilebind_cpus(), "the rank's whole share")
 
+    call tilebind_bind("--per card --see job", padded, rank=1, ranks=2)
+    call require(tilebind_device_count() == 4, "the scaling outlasts a binding")
+    call require(tilebind_get_device() == 3, "and so does the device that was set")
+
     print "(a)", "checked"
     call tilebind_set_device(99)
     print "(a)", "not stopped"

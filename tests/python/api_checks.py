@@ -64,6 +64,18 @@ def test_choosing_and_reaching_a_device():
         tilebind.view("polaris", {}).pci(choice.device)
 
 
+def test_a_refused_device_leaves_the_choice():
+    choice = tilebind.DeviceChoice(tilebind.view("aurora", {}))
+    choice.set("gpu2.1")
+    with pytest.raises(tilebind.NotFound, match="another node"):
+        choice.set(tilebind.view("stampede3", {}).find("gpu0.0"))
+    with pytest.raises(tilebind.NotFound, match="COMPOSITE or COMBINED"):
+        choice.set("gpu2")
+    assert choice.get() == 5
+    choice.set(choice.view.find("gpu3.0"))
+    assert choice.get() == 6
+
+
 @pytest.mark.parametrize(
     ("call", "error", "named"),
     [

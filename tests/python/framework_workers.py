@@ -32,7 +32,7 @@ def train() -> None:
     import lightning
 
     # The manual's callback. This trainer runs on CPUs, so the device is the one that it would have on GPUs.
-    [recipe] = re.findall(r"^```python\n(.*?)^```", MANUAL.read_text(), re.S | re.M)
+    [recipe] = re.findall(r"^```python\n(class .*?)^```", MANUAL.read_text(), re.S | re.M)
     names = {"lightning": lightning, "tilebind": tilebind, "torch": torch}
     exec(recipe.replace("trainer.strategy.root_device", "torch.device('cuda', trainer.local_rank)"), names)
 

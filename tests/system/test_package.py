@@ -162,7 +162,7 @@ def test_the_man_page_and_completion(prefix):
 
 def test_the_stable_library_exports_c_symbols_alone_and_loses_none():
     lines = execute("nm", "-D", "--defined-only", BUILD / "libtilebind.so.1").stdout.splitlines()
-    exported = {line.split()[2].split("@")[0] for line in lines if " A TILEBIND_C_" not in line}
+    exported = {line.split()[2].split("@")[0] for line in lines if " A TILEBIND_" not in line}
     released = set((ROOT / "tests" / "fixtures" / "c-symbols.txt").read_text().split())
     assert exported == released, "add new symbols to the fixture, and never remove one"
 

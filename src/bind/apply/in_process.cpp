@@ -9,6 +9,7 @@
 #include "apply/binding.hpp"
 #include "apply/loaded_libraries.hpp"
 #include "apply/thread_pools.hpp"
+#include "base/process_record.hpp"
 #include "base/text.hpp"
 #include "gather/assign.hpp"
 #include "observe/observe.hpp"
@@ -97,6 +98,9 @@ std::optional<std::string> started_runtime() {
 
 PreparedBinding prepare_binding(const Options& asked, const Environment& environment, RankOverride given,
                                 std::string_view node_source, const std::function<void()>& while_waiting) {
+    // Such a program takes its device from that choice, so it needs no mask.
+    if (tilebind_process_record.has_live_choice)
+        return prepare_without_mask(asked, environment, given, node_source, {});
     auto call = call_of_this_process(asked, environment, given, Moment::in_process);
     call.while_waiting = while_waiting;
     auto prepared = prepare(std::move(call), node_source);
@@ -147,6 +151,7 @@ Assignment apply_prepared(const PreparedBinding& prepared) {
     append(assignment.notes, apply_binding(assignment, binding, Reach::all_threads));
     for (const auto& name : binding.unset) unsetenv(name.c_str());
     for (const auto& [name, value] : binding.set) setenv(name.c_str(), value.c_str(), 1);
+    ++tilebind_process_record.bindings;
     if (binding.cpus) has_moved_process = true;
     if (sets(binding.set, variable::most_mappings)) keep_own_heap();
     if (!assignment.is_in_force && !assignment.changes_nothing)

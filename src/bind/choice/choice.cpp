@@ -1,108 +1,132 @@
 #include "tilebind/choice.hpp"
 
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "base/process_record.hpp"
 #include "base/text.hpp"
-#include "node/device_names.hpp"
-#include "tilebind/launch.hpp"
+#include "choice/own_device.hpp"
+#include "choice/scaling.hpp"
 #include "tilebind/names.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
 
-std::vector<Device> explicit_devices(const Device& root, bool slices) {
-    const bool has_tiles = root.leaves.size() > 1;
-    if (root.sub_devices.empty() || (!has_tiles && !slices)) return {root};
-    return concatenated(root.sub_devices, [&](const Device& part) { return explicit_devices(part, slices); });
+bool is_live(const View& view) {
+    return std::ranges::any_of(view.devices,
+                               [](const Device& device) { return device.sycl_handle >= 0 || !device.uuid.empty(); });
 }
 
-Device implicit_device(const View& view, const Device& root) {
-    if (root.id->part < 0 || root.backend > Backend::opencl) return root;
-    if (view.hierarchy == Hierarchy::flat)
-        refuse(
-            "implicit scaling needs cards as devices, and under FLAT only tiles are; set {}=COMPOSITE or COMBINED, or "
-            "launch with `tilebind run --per card`",
-            variable::hierarchy);
-    const auto siblings = std::ranges::count_if(view.devices, [&](const Device& other) {
-        return other.backend == root.backend && other.id && other.id->card == root.id->card;
-    });
-    if (siblings == 1) return root;
-    const auto* card = find_device(view, root.id->whole_card());
-    if (card == nullptr)
-        refuse("implicit scaling needs {} as one device, and {} leaves only tiles of it; choose with {} instead",
-               root.id->whole_card().name(), variable::selector, variable::ze_mask);
-    return *card;
-}
-
-std::vector<Device> scaled_gpus(const Node& node, const View& view, Scaling scaling,
-                                const std::vector<DeviceId>& assigned) {
-    const bool slices = !assigned.empty() && assigned.front().slice >= 0;
-    const auto discrete = node.without_integrated(visible_leaves(view));
-    std::vector<Device> devices;
-    for (const auto& root : view.devices) {
-        if (!root.id || (!holds(discrete, root.leaves.front()) && !holds(assigned, *root.id))) continue;
-        for (auto& device : scaling == Scaling::explicit_tiles ? explicit_devices(root, slices)
-                                                               : std::vector{implicit_device(view, root)})
-            if (!holds(devices, device.id, &Device::id)) devices.push_back(std::move(device));
-    }
-    return devices;
-}
-
-bool has_peers_on_node(const Environment& environment) try {
-    return detect_rank(environment).local_size != 1;
-} catch (const Error&) {
-    return true;
+/// A runtime that has started keeps its devices. One that has not will read the masks that the process has by then.
+std::shared_ptr<const Scene> after_binding(const Scene& before) {
+    auto after = std::make_shared<Scene>(before);
+    after->environment = Environment::current();
+    const auto differs = [&](const char* name) { return before.environment.get(name) != after->environment.get(name); };
+    if (!is_live(before.view) && std::ranges::any_of(variable::read_by_runtimes, differs))
+        after->view = view(after->node, after->environment);
+    return after;
 }
 
 }  // namespace
 
-const Device& device_of(const LiveView& seen, const Share& share) {
-    if (share.devices.empty())
-        fail(ErrorKind::not_found, "rank {} has no GPU; test its share's devices first, and use the CPU without any",
-             share.rank);
-    const auto first = share.devices.front();
-    const auto* device = find_device(seen.view, first);
-    return device != nullptr ? *device : shown_device(seen.node, seen.view, first.without_slice().name());
-}
+class DeviceChoice::State {
+  public:
+    /// The devices between one binding and the next, and the choice among them.
+    struct Counted {
+        Counted(std::shared_ptr<const Scene> seen, Scaling scaling, DeviceType type) : scene(std::move(seen)) {
+            require_parsed(scene->view);
+            devices = type == DeviceType::gpu
+                          ? scaled_gpus(*scene, scaling, bound_devices(*scene))
+                          : filtered(scene->view.devices, [&](const Device& one) { return one.type == type; });
+        }
+
+        [[nodiscard]] int index_named(const std::string& name) const {
+            const auto found = std::ranges::find(devices, name, &Device::name);
+            return found != devices.end() ? static_cast<int>(found - devices.begin()) : -1;
+        }
+
+        std::shared_ptr<const Scene> scene;
+        std::vector<Device> devices;
+        std::atomic<int> set = -1;  ///< By the program.
+        std::atomic<int> own = -1;  ///< Found at the first need, since it may take a plan.
+    };
+
+    State(std::shared_ptr<const Scene> scene, Scaling scaling, DeviceType type)
+        : scaling_(scaling), type_(type), latest_(&history_.emplace_back(std::move(scene), scaling, type)) {}
+
+    Counted& now() {
+        auto* latest = latest_.load();
+        return latest->scene->environment.is_outdated() ? count_again() : *latest;
+    }
+
+    int chosen_in(Counted& counted) const {
+        if (const int set = counted.set; set >= 0) return set;
+        if (counted.own < 0) counted.own = own_index(*counted.scene, counted.devices, type_);
+        return counted.own;
+    }
+
+    [[nodiscard]] Scaling scaling() const { return scaling_; }
+
+  private:
+    [[gnu::cold]] Counted& count_again() {
+        const std::scoped_lock lock(mutex_);
+        auto& before = history_.back();
+        if (!before.scene->environment.is_outdated()) return before;
+        auto& after = history_.emplace_back(after_binding(*before.scene), scaling_, type_);
+        if (const int set = before.set; set >= 0) after.set = after.index_named(before.devices[set].name);
+        latest_ = &after;
+        return after;
+    }
+
+    Scaling scaling_;
+    DeviceType type_;
+    std::mutex mutex_;
+    std::deque<Counted> history_;  // Callers may still hold references into the earlier ones.
+    std::atomic<Counted*> latest_;
+};
 
 DeviceChoice::DeviceChoice(const Node& node, const View& view, const Environment& environment, Scaling scaling,
-                           DeviceType type) {
-    require_parsed(view);
-    const auto names = type == DeviceType::gpu ? environment.get(variable::assigned_devices).value_or("") : "";
-    const auto assigned = parse_device_names(node, names).value_or(std::vector<DeviceId>{});
-    if (type == DeviceType::gpu)
-        devices_ = scaled_gpus(node, view, scaling, assigned);
-    else
-        devices_ = filtered(view.devices, [&](const Device& one) { return one.type == type; });
+                           DeviceType type)
+    : DeviceChoice(std::make_shared<Scene>(Scene{{node, view}, environment}), scaling, type) {}
 
-    for (int index = count() - 1; index >= 0 && !assigned.empty(); --index)
-        if (assigned[0].contains(*devices_[index].id) || devices_[index].id->contains(assigned[0])) chosen_ = index;
-    if (chosen_ >= 0) return;
-    if (devices_.empty())
-        why_unchosen_ = fmt::format("there is no {} device to choose; `tilebind ls --live` shows what the runtime has",
-                                    name_of(type));
-    else if (!names.empty())
-        why_unchosen_ = fmt::format(
-            "{}={} is not among the {} here; unset it, or set TILEBIND_NODE to the node that it was planned for",
-            variable::assigned_devices, shown(names), counted(devices_.size(), "device"));
-    else if (count() > 1 && has_peers_on_node(environment))
-        why_unchosen_ = fmt::format(
-            "this is one of several ranks and sees {}, so device 0 would be a guess; set one, bind first, "
-            "or launch with `tilebind run`",
-            counted(devices_.size(), "device"));
-    else
-        chosen_ = 0;
+DeviceChoice::DeviceChoice(std::shared_ptr<const Scene> scene, Scaling scaling, DeviceType type)
+    : state_(std::make_unique<State>(std::move(scene), scaling, type)) {
+    const auto& seen = *state_->now().scene;
+    if (type == DeviceType::gpu && seen.environment.is_this_process() && is_live(seen.view))
+        tilebind_process_record.has_live_choice = true;
+}
+
+DeviceChoice::~DeviceChoice() = default;
+
+const std::vector<Device>& DeviceChoice::devices() const { return state_->now().devices; }
+int DeviceChoice::count() const { return count_of(devices()); }
+const std::shared_ptr<const Scene>& DeviceChoice::scene() const { return state_->now().scene; }
+int DeviceChoice::get() const { return state_->chosen_in(state_->now()); }
+
+const Device& DeviceChoice::device() const {
+    auto& now = state_->now();
+    return now.devices[state_->chosen_in(now)];
 }
 
 void DeviceChoice::set(int index) {
-    if (index < 0 || index >= count())
-        refuse("there is no device {}: the count is {}, and indices start at 0", index, count());
-    chosen_ = index;
+    auto& now = state_->now();
+    if (index < 0 || index >= count_of(now.devices))
+        refuse("there is no device {}: the count is {}, and indices start at 0", index, now.devices.size());
+    now.set = index;
 }
 
-int DeviceChoice::get() const {
-    const int chosen = chosen_;
-    if (chosen < 0) throw Error(ErrorKind::not_found, why_unchosen_);
-    return chosen;
+void DeviceChoice::set(std::string_view name) { set(shown_device(scene()->node, scene()->view, name)); }
+
+void DeviceChoice::set(const Device& device) {
+    auto& now = state_->now();
+    require_on_node(now.scene->node, device);
+    const int index = now.index_named(device.name);
+    if (index < 0)
+        refuse("{} is not among the devices of {} scaling here; set one of those ({}), or use the other scaling",
+               device.name, name_of(state_->scaling()), joined(now.devices, ", ", &Device::name));
+    now.set = index;
 }
 
 }  // namespace tilebind

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/process_record.hpp"
+
 namespace tilebind {
 
 Environment::Environment(const char* const* entries) {
@@ -12,7 +14,24 @@ Environment::Environment(const char* const* entries) {
     }
 }
 
-Environment Environment::current() { return Environment(environ); }
+Environment Environment::current() {
+    const unsigned bindings = tilebind_process_record.bindings;
+    Environment copy(environ);
+    copy.bindings_ = bindings;
+    return copy;
+}
+
+bool Environment::is_outdated() const { return bindings_ && *bindings_ != tilebind_process_record.bindings; }
+
+void Environment::set(const std::string& name, std::string value) {
+    variables_[name] = std::move(value);
+    bindings_.reset();
+}
+
+void Environment::unset(const std::string& name) {
+    variables_.erase(name);
+    bindings_.reset();
+}
 
 std::optional<std::string_view> Environment::get(std::string_view name) const {
     const auto found = variables_.find(name);

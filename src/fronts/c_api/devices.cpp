@@ -60,7 +60,6 @@ struct tilebind_info {
 };
 
 struct tilebind_choice {
-    SharedScene scene;
     DeviceChoice choice;
 };
 
@@ -246,15 +245,22 @@ tilebind_status tilebind_choice_create(const tilebind_view* view, int scaling, t
         const auto& scene = required(view, "view").scene;
         if (scaling != TILEBIND_EXPLICIT_SCALING && scaling != TILEBIND_IMPLICIT_SCALING)
             refuse("the scaling cannot be {}; use TILEBIND_EXPLICIT_SCALING or TILEBIND_IMPLICIT_SCALING", scaling);
-        return new tilebind_choice{scene,
-                                   {scene->node, scene->view, scene->environment, static_cast<Scaling>(scaling)}};
+        return new tilebind_choice{{scene, static_cast<Scaling>(scaling)}};
     });
 }
 
-int tilebind_choice_count(const tilebind_choice* choice) { return choice != nullptr ? choice->choice.count() : -1; }
+int tilebind_choice_count(const tilebind_choice* choice) {
+    int count = -1;
+    produce(&count, [&] { return required(choice, "choice").choice.count(); });
+    return count;
+}
 
 tilebind_status tilebind_choice_set(tilebind_choice* choice, int index) {
     return perform([&] { required(choice, "choice").choice.set(index); });
+}
+
+tilebind_status tilebind_choice_set_name(tilebind_choice* choice, const char* name) {
+    return perform([&] { required(choice, "choice").choice.set(required_text(name, "name")); });
 }
 
 tilebind_status tilebind_choice_get(const tilebind_choice* choice, int* index) {
@@ -264,14 +270,14 @@ tilebind_status tilebind_choice_get(const tilebind_choice* choice, int* index) {
 tilebind_status tilebind_choice_device(const tilebind_choice* choice, tilebind_device** device) {
     return produce(device, [&] {
         const auto& made = required(choice, "choice");
-        return new tilebind_device(made.scene, made.choice.device());
+        return new tilebind_device(made.choice.scene(), made.choice.device());
     });
 }
 
 tilebind_status tilebind_choice_devices(const tilebind_choice* choice, tilebind_list** devices) {
     return produce(devices, [&] {
         const auto& made = required(choice, "choice");
-        return new tilebind_list(made.scene, made.choice.devices());
+        return new tilebind_list(made.choice.scene(), made.choice.devices());
     });
 }
 

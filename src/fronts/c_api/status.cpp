@@ -1,5 +1,8 @@
 #include "c_api/status.hpp"
 
+// A portable build exports nothing from its static libraries, so this unit defines the shared record too.
+#include "base/process_record.hpp"
+
 namespace tilebind::c_api {
 namespace {
 
