@@ -17,8 +17,9 @@ if(DPCPP_FOUND AND DPCPP_COMPILER AND MPI_FOUND)
       COMMAND_EXPAND_LISTS)
     add_custom_target(example_${name} ALL DEPENDS ${name})
   endforeach()
-  # Never built: it gives editors and linters the two files' flags.
-  add_library(sycl_examples OBJECT EXCLUDE_FROM_ALL mpi_sycl.cpp solver_library.cpp)
+  # Never built: it gives editors and linters these files' flags.
+  add_library(sycl_examples OBJECT EXCLUDE_FROM_ALL mpi_sycl.cpp solver_library.cpp solver_sycl/app.cpp
+                                                     solver_sycl/solver.cpp)
   target_link_libraries(sycl_examples PRIVATE tilebind::tilebind DPCPP::host MPI::MPI_C)
   target_compile_definitions(sycl_examples PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 endif()

@@ -1,9 +1,11 @@
-"""A library in C, built against the installed package, reaches its device on Intel's real driver."""
+"""A library in C or C++17, built against the installed package, reaches its device on Intel's real driver."""
+
+import re
 
 import pytest
 from driver_trees import AmdTree, IntelTree, made_up_agents, needs_drivers
 from installs import install, libdir, pkg_config
-from support import HIERARCHIES, HIERARCHY, MASK, MPIEXEC, ROOT, SELECTOR, SYCL, TOOLS, execute
+from support import HIERARCHIES, HIERARCHY, MASK, MPIEXEC, ROOT, SELECTOR, SYCL, TOOLS, execute, needs_sycl
 
 pytestmark = [needs_drivers, pytest.mark.slow, pytest.mark.xdist_group("solver")]
 ADDRESSES = ["0000:18:00.0", "0001:42:00.0"]
@@ -45,7 +47,7 @@ def app(prefix, tmp_path_factory):
 def on_driver(prefix, tmp_path):
     tree = IntelTree(tmp_path / "tree", dict.fromkeys(ADDRESSES, "max1550"))
     # The tree's CPUs are not this machine's.
-    env = {"LD_LIBRARY_PATH": libdir(prefix), "TILEBIND_OPTIONS": "--keep-cpus"}
+    env = {"LD_LIBRARY_PATH": f"{libdir(prefix)}:{SYCL}/lib", "TILEBIND_OPTIONS": "--keep-cpus"}
     # MPICH's UCX would take over mmap, which the rig must see.
     env["UCX_MEM_EVENTS"] = "no"
 
@@ -69,6 +71,39 @@ def test_each_rank_gets_another(app, on_driver, hierarchy, scaling):
     result = on_driver(app, scaling, ranks=len(devices), **{HIERARCHY: hierarchy})
     expected = [f"device {index} of {len(devices)}: {device}" for index, device in enumerate(devices)]
     assert sorted(result.stdout.splitlines()) == expected, result.stderr
+
+
+@pytest.fixture(scope="module")
+def sycl_app(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("solver_sycl")
+    defines = {
+        "CMAKE_PREFIX_PATH": prefix,
+        "CMAKE_CXX_COMPILER": f"{SYCL}/bin/icpx",
+        "CMAKE_CXX_FLAGS": "-O0 -Wall -Wextra -Werror",
+        "CMAKE_EXE_LINKER_FLAGS": UNRESOLVED,
+        "MPI_EXECUTABLE_SUFFIX": ".mpich",
+    }
+    flags = [f"-D{name}={value}" for name, value in defines.items()]
+    execute("cmake", "-GNinja", "-B", folder, ROOT / "examples/solver_sycl", *flags)
+    assert set(re.findall(r"-std=\S+", (folder / "build.ninja").read_text())) == {"-std=c++17"}
+    execute("cmake", "--build", folder, timeout=600)
+    return folder / "app"
+
+
+@needs_sycl
+@every_scaling
+@pytest.mark.parametrize("how", [[], ["unbound"]], ids=["bound", "unbound"])
+def test_each_rank_of_the_sycl_solver_gets_another(sycl_app, on_driver, hierarchy, scaling, how):
+    devices = DEVICES[scaling]
+    result = on_driver(sycl_app, scaling, *how, ranks=len(devices), **{HIERARCHY: hierarchy})
+    expected = [f"device {index} of {len(devices)}: {device}" for index, device in enumerate(devices)]
+    assert sorted(result.stdout.splitlines()) == expected, result.stderr
+
+
+@needs_sycl
+def test_the_sycl_solver_names_the_hierarchies_that_have_cards(sycl_app, on_driver):
+    flat = on_driver(sycl_app, "cards", **{HIERARCHY: "FLAT"})
+    assert flat.returncode == 1 and "COMPOSITE or COMBINED" in flat.stderr
 
 
 def test_under_a_mask(app, on_driver):
