@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "decide/rebinding.hpp"
+#include "launchers/rank.hpp"
 #include "plan/defaults.hpp"
 #include "view/runtimes.hpp"
 
