@@ -1,6 +1,7 @@
 #pragma once
 
 #include "decide/observation.hpp"
+#include "tilebind/error.hpp"
 
 // A program starts whenever it would have started without tilebind.
 namespace tilebind {
