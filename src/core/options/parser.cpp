@@ -26,7 +26,7 @@ struct CommandGroup {
     std::string_view heading;
     Names commands;
 };
-const Table<CommandGroup> command_groups{{"Binding a job", {"run", "plan"}},
+const Table<CommandGroup> command_groups{{"Binding a job", {"run", "plan", "tune"}},
                                          {"Finding what is wrong with one", {"audit", "ps", "report", "explain"}},
                                          {"Looking at devices", {"ls", "name", "info", "verify"}},
                                          {"For sites", {"check", "snapshot", "manual", "completion"}}};
