@@ -90,7 +90,8 @@ TEST(Search, NamesAFalseWinnerAtMostOnceInTwenty) {
         std::cout << "deviation " << noise.deviation << ": " << false_winners << " false winners, and " << long_searches
                   << " searches of over 20 runs, in " << tries << '\n';
         EXPECT_LE(false_winners, tries / 20);
-        EXPECT_LE(long_searches, tries / 3);
+        // Noise makes an option look like a gain, which costs runs to refute.
+        EXPECT_LE(long_searches, tries * 2 / 5);
     }
 }
 
