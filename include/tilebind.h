@@ -221,6 +221,9 @@ tilebind_status tilebind_plugin_read_line(const char* scheduler, int count, cons
 /* In the task's process, with the task's environment. Where the task is to be bound, it binds CPUs and memory, and the
  * plan has a share whose variables are the caller's to set. Notes are for the user. Fails only if the user asked. */
 tilebind_status tilebind_plugin_serve(const tilebind_plugin_task* task, tilebind_plan** plan);
+/* The same in a fork of the scheduler's daemon, whose own variables stay in force. `environment` is the task's. */
+tilebind_status tilebind_plugin_serve_with(const tilebind_plugin_task* task, const char* const* environment,
+                                           tilebind_plan** plan);
 
 int tilebind_share_rank(const tilebind_share* share);
 /* Comma-separated lists; empty where the share has none. */

@@ -112,13 +112,8 @@ int slurm_spank_task_init(spank_t spank, int count, char** arguments) {
         spank_get_item(spank, S_JOB_ARGV, &task.word_count, &task.command) != ESPANK_SUCCESS)
         return ESPANK_SUCCESS;
 
-    /* hwloc reads the process's own variables, and must find the job's as it does under `tilebind run`. */
-    char** const daemons_environment = environ;
     tilebind_plan* plan = NULL;
-    environ = environment;
-    const tilebind_status status = tilebind_plugin_serve(&task, &plan);
-    environ = daemons_environment;
-    if (status != TILEBIND_OK) {
+    if (tilebind_plugin_serve_with(&task, (const char* const*)environment, &plan) != TILEBIND_OK) {
         say(tilebind_last_error(), "");
         _exit(EXIT_RUN_FAILED);
     }

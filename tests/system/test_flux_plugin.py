@@ -48,9 +48,10 @@ def test_the_plugins_words_decide_and_its_variables_go_no_further(line, typed, m
         ("/opt/bin/tilebind run --gpus-per-rank 2 ./app", False),
         ("numactl -N 0 ./app", False),
         ("os.environ['ZE_AFFINITY_MASK'] = str(rank)", False),
-        ("numactl --show; taskset -c -p 1; tilebind report", True),
-        ("echo ZE_AFFINITY_MASK=${ZE_AFFINITY_MASK}", True),
-        ("# export ZE_AFFINITY_MASK=0", True),
+        ("echo ZE_AFFINITY_MASK=${ZE_AFFINITY_MASK}", False),
+        ("torch.cuda.set_device(args.local_rank)", False),
+        ("./app --gpu $FLUX_TASK_LOCAL_ID", False),
+        ("echo $FLUX_TASK_RANK; tilebind report", True),
     ],
 )
 def test_on_stands_back_from_a_script_that_binds(tmp_path, text, is_bound):

@@ -32,10 +32,10 @@ def cluster(request, tmp_path_factory):
         yield started
 
 
-def launch(cluster, mode, step, **options):
+def launch(cluster, mode, step, job=JOB, **options):
     """Each task's node, CPUs and GPUs, and the plugin's lines."""
     cluster.plug(f"{mode} node={cluster.node}")
-    result = cluster.run(*JOB, "srun", *shlex.split(step), **options)
+    result = cluster.run(*job, "srun", *shlex.split(step), **options)
     nodes = dict(map(int, line.split()) for line in result.stdout.splitlines() if not line.startswith("{"))
     tasks = []
     for report in sorted(json_lines(result.stdout), key=lambda one: one["rank"]):
@@ -60,19 +60,43 @@ def held(tasks):
     return {(node, cpu) for node, cpus, *_ in tasks for cpu in cpus}
 
 
-def test_advise_changes_nothing_and_on_makes_nothing_worse(cluster):
+def compare_modes(cluster, steps, job):
     bound = advised = 0
-    for step in random.Random(cluster.release).sample(STEPS, COUNT):
-        off, said = launch(cluster, "off", step)
+    for step in steps:
+        off, said = launch(cluster, "off", step, job)
         assert off and not said, step
-        same, advice = launch(cluster, "advise", step)
+        same, advice = launch(cluster, "advise", step, job)
         assert same == off and len(advice) <= 1, step
-        on, _ = launch(cluster, "on", step)
+        on, _ = launch(cluster, "on", step, job)
         assert len(on) == len(off) and held(on) <= held(off), step
         assert all(count <= faults(off)[kind] for kind, count in faults(on).items()), (step, off, on)
         bound, advised = bound + (on != off), advised + len(advice)
-    print(f"{COUNT} steps: advice on {advised}, and {bound} changed by on")
+    print(f"{len(steps)} steps: advice on {advised}, and {bound} changed by on")
     assert bound and advised
+
+
+def test_advise_changes_nothing_and_on_makes_nothing_worse(cluster):
+    compare_modes(cluster, random.Random(cluster.release).sample(STEPS, COUNT), JOB)
+
+
+def test_nor_on_a_shared_node_with_cores_that_span_sockets(cluster):
+    """Another job holds four cores of the first socket, so that these get its last two and some of the second."""
+    shapes = [
+        "-n2 -c3 --gres=gpu:2",
+        "-n2 -c4 --gpus-per-task=1",
+        "-n4 -c2 --gres=gpu:4",
+        "-n1 -c6 --gpus=1",
+        "-n3 -c2 --gres=gpu:3",
+    ]
+    other = ["sbatch", "--parsable", "-wn1", "-n1", "-c4", "-mblock:block", "--output=/dev/null", "--wrap=sleep 600"]
+    job = cluster.run(*other).stdout.strip()
+    try:
+        cluster.run("sh", "-c", f'until [ "$(squeue -h -j {job} -t running)" ]; do sleep 0.1; done')
+        spanning, _ = launch(cluster, "off", "-wn1 -n1 -c8 --gpus=1 ./app", [])
+        assert {cpu // 6 for cpu in spanning[0][1]} == {0, 1}
+        compare_modes(cluster, [f"-N1 -wn1 {shape} ./app" for shape in shapes], [])
+    finally:
+        cluster.run("scancel", job)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ pytestmark = [
     needs_two_cpus,
     pytest.mark.skipif(not can_pretend(), reason="needs root and Slurm, which ./dev test --slow installs"),
 ]
-OURS = "TILEBIND_|ZE_|CUDA_VISIBLE|CUDA_DEVICE|OMP_|Cpus_allowed_list"
+# It names no mask, which would make `on` stand back.
+OURS = "TILEBIND_|ZE_|CUDA_VIS|CUDA_DEVICE|OMP_|Cpus_allowed_list"
 SHOW = ["sh", "-c", f"(env; cat /proc/self/status) | grep -E '^({OURS})' | sort"]
 GPU_STEP = ["-n2", "--gres=gpu:4"]
 
@@ -176,15 +177,22 @@ def test_on_binds_beside_flags_that_bind_nothing(cluster, flags):
     assert all(devices(tasks(cluster, "-N1", *GPU_STEP, *flags.split())))
 
 
-def test_on_reads_a_wrapper_script(cluster):
-    cluster.plug("on node=node.json")
-    for line, is_bound in (
+@pytest.mark.parametrize(
+    ("line", "is_bound"),
+    [
         ("export CUDA_VISIBLE_DEVICES=$SLURM_LOCALID", False),
-        ('echo "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES" >&2; taskset -cp $$ >&2', True),
-    ):
-        (cluster.folder / "wrapper").write_text(f'#!/bin/sh\n{line}\nexec "$@"\n')
-        (cluster.folder / "wrapper").chmod(0o755)
-        assert all(devices(tasks(cluster, *GPU_STEP, "./wrapper"))) == is_bound
+        ("gpus=$CUDA_VISIBLE_DEVICES; export CUDA_VISIBLE_DEVICES=${gpus%%,*}", False),
+        ("export APP_DEVICE=$SLURM_LOCALID", False),
+        ("/usr/bin/python3 -Sc 'import os; os.sched_setaffinity(os.getppid(), os.sched_getaffinity(0))'", False),
+        ("taskset -cp $$ >&2", False),
+        ("echo task $SLURM_PROCID >&2", True),
+    ],
+)
+def test_on_stands_back_at_any_mention_in_a_script(cluster, line, is_bound):
+    cluster.plug("on node=node.json")
+    (cluster.folder / "wrapper").write_text(f'#!/bin/sh\n{line}\nexec "$@"\n')
+    (cluster.folder / "wrapper").chmod(0o755)
+    assert [device is not None for device in devices(tasks(cluster, *GPU_STEP, "./wrapper"))] == [is_bound] * 2
 
 
 def test_a_site_whose_slurm_hands_out_no_gpus_binds_every_step(cluster):
@@ -253,6 +261,27 @@ def test_a_jobs_hwloc_variables_count(cluster):
         "srun", "--tilebind=verbose,keep-cpus", "true", env={"HWLOC_SYNTHETIC": "numa:1(indexes=5) core:2 pu:1"}
     )
     assert "memory 5" in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["advise", "on"])
+def test_a_jobs_variables_load_no_code_into_slurms_process(cluster, mode):
+    library = cluster.folder / "plugins" / "hwloc_probe.so"
+    library.parent.mkdir(exist_ok=True)
+    source = '#include <stdio.h>\n__attribute__((constructor)) static void loaded(void) { fputs("loaded", stderr); }'
+    execute("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source)
+    env = {"HWLOC_PLUGINS_PATH": library.parent, "TILEBIND_CACHE": "off"}
+    assert "loaded" in cluster.run(cluster.tilebind, "snapshot", env=env).stderr
+    cluster.plug(f"{mode} node=pvc:2x2")
+    result = cluster.run("srun", *GPU_STEP, "env", env=env)
+    assert "loaded" not in result.stderr and ("TILEBIND_DEVICE=" in result.stdout) == (mode == "on")
+
+
+@pytest.mark.parametrize("name", ["TILEBIND_CONFIG", "TILEBIND_NODE", "HWLOC_XMLFILE"])
+def test_a_pipe_in_a_jobs_variables_holds_up_no_step(cluster, name):
+    cluster.run("sh", "-c", "[ -p pipe ] || mkfifo pipe")
+    cluster.plug("on node=pvc:2x2")
+    result = cluster.run("srun", *GPU_STEP, "true", env={name: cluster.folder / "pipe"})
+    assert result.stderr.count("is no regular file") == 1
 
 
 def test_notes_come_once_and_in_the_plugins_syntax(cluster):

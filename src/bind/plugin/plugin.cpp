@@ -10,6 +10,7 @@
 #include "gather/assign.hpp"
 #include "launchers/rank.hpp"
 #include "observe/observe.hpp"
+#include "plugin/hwloc_variables.hpp"
 #include "plugin/own_binding.hpp"
 #include "tilebind/probe.hpp"
 
@@ -45,7 +46,7 @@ std::vector<Setting> typed_options(std::string_view typed) {
 
 /// The start of a script that a word of the command names, by its path or on the PATH. Empty for any other word.
 std::string script_named(const std::string& word, const Environment& environment, bool is_program) {
-    constexpr std::size_t most_bytes = 65536;
+    constexpr std::size_t most_bytes = 1 << 18;
     std::vector<std::string> paths{word};
     if (is_program && !holds(word, '/'))
         for (const auto folder : split_nonempty(environment.get("PATH").value_or(""), ':'))
@@ -69,10 +70,10 @@ bool starts_ranks(const std::vector<std::string>& command) {
 /// Whether the task is, or will be, placed by something that the plugin cannot see through.
 bool places_itself(const PluginTask& task) {
     constexpr std::size_t most_words = 8;
-    if (starts_ranks(task.command) || variables_bind(task.environment) || text_binds(joined(task.command, " ")))
+    if (starts_ranks(task.command) || variables_bind(task.environment) || mentions_binding(joined(task.command, " ")))
         return true;
     for (std::size_t at = 0; at < std::min(task.command.size(), most_words); ++at)
-        if (text_binds(script_named(task.command[at], task.environment, at == 0))) return true;
+        if (mentions_binding(script_named(task.command[at], task.environment, at == 0))) return true;
     return false;
 }
 
@@ -97,16 +98,28 @@ PluginOutcome bind_task(const PluginTask& task, const Node& node, const Assignme
     return outcome;
 }
 
+/// Reading a pipe or a terminal would hold up the step before its program has started.
+void require_no_stream(std::string_view path) {
+    const std::string file(path);
+    struct stat status {};
+    if (stat(file.c_str(), &status) != 0 || file == "/dev/null") return;
+    if (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))
+        refuse("{} is no regular file, and a plugin reads no other; save its content in one", shown(file));
+}
+
 PluginOutcome serve_with(const PluginTask& task, const Settings& settings, bool is_asked) {
     const auto& [scheduler, environment] = std::tie(*task.scheduler, task.environment);
     const bool advises = mode_of(task) == PluginMode::advise;
-    const auto read = [](const std::string& path) { return read_file(path).value_or(""); };
+    const auto read = [](const std::string& path) { return is_regular_file(path) ? read_file(path).value_or("") : ""; };
     if (advises ? number_from(environment, scheduler.node_number).value_or(0) != 0
                 : !is_asked && task.line == LineKind::bound)
         return {};
     if (!is_asked &&
         (task.line == LineKind::interactive || !scheduler.grants_gpus(environment, read) || places_itself(task)))
         return {};
+    require_no_stream(environment.get("HWLOC_XMLFILE").value_or(""));
+    require_no_stream(settings.node_source());
+    const HwlocVariables for_hwloc(environment);
     const auto node = load_node(settings.node_source(), environment);
     Call call{.environment = environment,
               .asked = options_of(settings),
@@ -136,6 +149,7 @@ PluginOutcome serve_task(const PluginTask& task) {
         // A misspelt "on" would otherwise leave the plugin off without a word.
         const auto site = site_options(task);
         if (mode == PluginMode::off) return {};
+        require_no_stream(task.environment.get("TILEBIND_CONFIG").value_or(""));
         const Settings settings(task.environment, typed_options(task.typed.value_or("on")), site);
         if (settings.request().off) return {};
         try {

@@ -1,4 +1,6 @@
 // What the schedulers' plugins call.
+#include <unistd.h>
+
 #include "audit/advice.hpp"
 #include "c_api/plans.hpp"
 #include "c_api/status.hpp"
@@ -35,6 +37,11 @@ tilebind_status tilebind_plugin_read_line(const char* scheduler, int count, cons
 }
 
 tilebind_status tilebind_plugin_serve(const tilebind_plugin_task* task, tilebind_plan** plan) {
+    return tilebind_plugin_serve_with(task, environ, plan);
+}
+
+tilebind_status tilebind_plugin_serve_with(const tilebind_plugin_task* task, const char* const* environment,
+                                           tilebind_plan** plan) {
     return produce(plan, [&] {
         const auto& given = required(task, "task");
         const PluginTask copy{&scheduler_named(required_text(given.scheduler, "scheduler")),
@@ -43,7 +50,7 @@ tilebind_status tilebind_plugin_serve(const tilebind_plugin_task* task, tilebind
                               given.typed != nullptr ? std::optional<std::string>(given.typed) : std::nullopt,
                               static_cast<LineKind>(given.line),
                               copied_words(given.command, given.word_count),
-                              Environment::current()};
+                              Environment(environment)};
         auto outcome = serve_task(copy);
         std::vector<tilebind_share> shares;
         if (outcome.assignment) shares.emplace_back(*outcome.assignment);
