@@ -1,5 +1,6 @@
 """Which NICs a rank gets, and the variables that name them."""
 
+import itertools
 import json
 import random
 from collections import Counter
@@ -10,7 +11,7 @@ from machine import Machine
 from support import MASK, TOPOLOGIES, ask, column, needs_topologies, plan, refusal, sampled, tilebind, write_node
 
 P4D, P5, P6 = (TOPOLOGIES / f"aws-{name}xl.xml" for name in ("p4d.24", "p5.48", "p6-b200.48"))
-GPU = {"vendor": "nvidia"}
+GPU = {"vendor": "amd", "runtime_order": 0}
 
 
 @pytest.fixture
@@ -202,9 +203,11 @@ def test_a_lone_process_gets_the_nic_of_its_tile():
     assert [plan("aurora", "--gpus", f"gpu{tile // 2}.{tile % 2}")[0]["nics"] for tile in range(12)] == whole
 
 
-def test_loads_stay_even_on_part_of_a_node():
-    assert len(set(column(plan("aurora", "--gpus", "gpu1"), "nic"))) == 2
-    assert set(Counter(column(plan("aurora", "--gpus", "gpu1.0", "-n", 8), "nic")).values()) == {2}
+def test_ranks_are_not_told_to_share_a_nic_while_another_idles():
+    assert column(plan("aurora", "--gpus", "gpu0"), "MPIR_CVAR_CH4_OFI_PREF_NIC") == ["0", "1"]
+    crowded = ["--gpus", "gpu1.0", "-n", 8]
+    assert not any(map(filters, plan("aurora", *crowded)))
+    assert set(column(plan("aurora", *crowded, "--nic", "nearest"), "FI_CXI_DEVICE_NAME")) == {"cxi2"}
 
 
 def test_all_nics():
@@ -301,7 +304,7 @@ def test_ranks_without_a_gpu_keep_off_the_storage_ports(tmp_path):
         ("InfiniBand", "00", "11", "11", {"UCX_NET_DEVICES", "FI_VERBS_DEVICE_NAME"}),
         ("InfiniBand", "01", "11", "11", set()),
         ("InfiniBand", "00", "12", "11", set()),
-        ("InfiniBand", "00", "11", "12", {"UCX_NET_DEVICES"}),
+        ("InfiniBand", "00", "11", "12", set()),
         ("Ethernet", "01", "00", "11", {"UCX_NET_DEVICES", "FI_VERBS_DEVICE_NAME"}),
         ("Ethernet", "00", "00", "12", set()),
     ],
@@ -349,3 +352,42 @@ def test_report_lines_carry_cray_mpichs_numa_policy():
     report = json.loads(tilebind("report", "--node", "frontier", env={"MPICH_OFI_NIC_POLICY": "NUMA"}).stdout)
     report["placement"]["cpus"] = "1-7,17-23"
     assert "spans NUMA nodes" in tilebind("audit", input=json.dumps(report, separators=",:"), status=None).stderr
+
+
+def bluefield_node(folder, order, storage_network):
+    """Two GPUs, two ports of 400 Gb/s and two of 200, all equally near."""
+    rates = {"fast": 400000, "slow": 200000}
+    networks = {"fast": "10.1.0.0/16", "slow": storage_network}
+    nics = [port(number, rate=rates[kind], ip_network=networks[kind]) for number, kind in enumerate(order)]
+    return write_node(folder, [GPU, GPU], nics=nics)
+
+
+@pytest.mark.parametrize("order", sorted(set(itertools.permutations(["fast", "fast", "slow", "slow"]))), ids="-".join)
+def test_the_fastest_ports_are_divided_first(tmp_path, order):
+    def kinds(storage_network, ranks):
+        shares = plan(bluefield_node(tmp_path, order, storage_network), "-n", ranks)
+        return [[order[int(name[2:])] for name in share["nics"]] for share in shares]
+
+    assert kinds("10.1.0.0/16", 2) == [["fast", "slow"]] * 2
+    assert sorted(kinds("10.1.0.0/16", 4)) == [["fast"], ["fast"], ["slow"], ["slow"]]
+    assert kinds("10.2.0.0/16", 2) == [["fast"]] * 2 and kinds("10.2.0.0/16", 4) == [["fast"]] * 4
+
+
+@pytest.mark.parametrize(
+    ("vendor", "options", "names"),
+    [
+        ("amd", "-n 2", ["FI_VERBS_DEVICE_NAME", "UCX_NET_DEVICES"]),
+        ("amd", "-n 1", []),
+        ("amd", "-n 1 --gpus gpu0", []),
+        ("amd", "-n 2 --gpus gpu0", []),
+        ("nvidia", "-n 2", ["FI_VERBS_DEVICE_NAME"]),
+        ("nvidia", "-n 1 --gpus gpu0 --nic nearest", ["FI_VERBS_DEVICE_NAME", "UCX_NET_DEVICES"]),
+    ],
+)
+def test_no_default_filter_leaves_a_port_or_a_transport_idle(tmp_path, vendor, options, names):
+    node = write_node(tmp_path, [{"vendor": vendor}] * 2, nics=[port(0), port(1)])
+    assert sorted(filters(plan(node, *options.split())[0])) == names
+
+
+def test_a_job_on_some_gpus_keeps_to_their_nics():
+    assert column(plan("aurora", "-n", 4, "--gpus", "gpu4,gpu5"), "nics") == [["hsn6"], ["hsn6"], ["hsn7"], ["hsn7"]]

@@ -113,6 +113,7 @@ def test_rocm_does_not_count_in_bus_order():
 def test_shared_uuids_are_not_used_and_ucx_gets_the_near_port():
     shares = plan(TOPOLOGIES / "ipa20.xml")
     assert column(shares, "CUDA_VISIBLE_DEVICES") == list("1032")
+    shares = plan(TOPOLOGIES / "ipa20.xml", "--nic", "nearest")
     assert shares[0]["env"].items() >= {"UCX_NET_DEVICES": "mlx5_0:1,hsi0", "FI_VERBS_DEVICE_NAME": "mlx5_0"}.items()
 
 

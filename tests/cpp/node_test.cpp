@@ -148,9 +148,11 @@ RC_GTEST_PROP(Nics, AreOnTheGpusSwitchEvenlyLoadedAndSharedOnlyOfNeed, ()) {
             ++load[name];
         }
     }
+    // A job with only some GPUs leaves the other GPUs' NICs to their jobs.
+    const auto is_the_jobs = [&](const Nic& nic) { return !request.gpus || load[nic.name] > 0; };
     for (const auto& nic : node.nics)
         for (const auto& other : node.nics)
-            if (nic.bridges == other.bridges) RC_ASSERT(load[nic.name] <= load[other.name] + 1);
+            if (nic.bridges == other.bridges && is_the_jobs(other)) RC_ASSERT(load[nic.name] <= load[other.name] + 1);
 }
 
 }  // namespace

@@ -20,6 +20,20 @@ void drop_slower(const Node& node, std::vector<int>& nics, int factor, auto spee
     });
 }
 
+/// A slower port on a network of its own is there for something else, as a BlueField's is for storage.
+void drop_side_networks(const Node& node, std::vector<int>& nics) {
+    const auto fastest = all_least(nics, [&](int nic) { return -node.nics[nic].rate; });
+    const auto lies_apart = [&](const Nic& nic, std::string Nic::*network) {
+        const auto is_on_it = [&](int other) { return node.nics[other].*network == nic.*network; };
+        return !(nic.*network).empty() && std::ranges::none_of(fastest, is_on_it);
+    };
+    std::erase_if(nics, [&](int index) {
+        const auto& nic = node.nics[index];
+        const bool has_other_subnet = nic.fabric == Fabric::infiniband && lies_apart(nic, &Nic::subnet);
+        return nic.rate > 0 && (lies_apart(nic, &Nic::ip_network) || has_other_subnet);
+    });
+}
+
 /// A NIC without CPUs is one whose place is unknown.
 bool may_be_local(const Nic& nic, const CpuSet& cpus) { return nic.cpus.empty() || nic.cpus.intersects(cpus); }
 
@@ -122,6 +136,7 @@ std::vector<int> usable_nics(const Node& node) {
     // machine often differ twofold, and their rates in generations a little more.
     drop_slower(node, nics, 2, rate);
     drop_slower(node, nics, 3, slot);
+    drop_side_networks(node, nics);
     return nics;
 }
 

@@ -69,41 +69,78 @@ class PortGroups {
     std::map<std::vector<unsigned long>, PortGroup*> by_domain_;
 };
 
+/// How many claims each port serves.
+class Loads {
+  public:
+    explicit Loads(const Node& node) : node_(node), claims_(node.nics.size()) {}
+
+    void add(int port) { ++claims_[port]; }
+    [[nodiscard]] bool is_idle(int port) const { return claims_[port] == 0; }
+    [[nodiscard]] bool is_slower(int port, int than) const {
+        return rate_of(port) > 0 && rate_of(port) < rate_of(than);
+    }
+
+    /// Whether one more claim would get more bandwidth from this port. If it would get the same, the emptier counts.
+    [[nodiscard]] bool is_lighter(int port, int than) const {
+        const bool has_rates = rate_of(port) > 0 && rate_of(than) > 0;
+        const auto burden = [&](int one, int other) {
+            return std::pair((claims_[one] + 1) * (has_rates ? rate_of(other) : 1), claims_[one]);
+        };
+        return burden(port, than) < burden(than, port);
+    }
+
+  private:
+    [[nodiscard]] long long rate_of(int port) const { return node_.nics[port].rate; }
+
+    const Node& node_;
+    std::vector<int> claims_;
+};
+
 /// A port for each claim, ascending as the claims do.
-Ports one_port_each(const PortGroup& group, std::vector<int>& load) {
-    const auto lightest_of = [&](const Ports& ports) {
-        return std::ranges::min(ports, {}, [&](int port) { return load[port]; });
-    };
+Ports one_port_each(const PortGroup& group, Loads& loads) {
+    const auto is_lighter = [&](int port, int than) { return loads.is_lighter(port, than); };
     Ports picked;
     for (std::size_t i = 0; i < group.claims.size(); ++i) {
-        const int lightest = lightest_of(group.ports);
-        int port = group.preferred[i * group.preferred.size() / group.claims.size()];
-        if (load[port] > load[lightest]) port = lightest_of(group.preferred);
-        if (load[port] > load[lightest]) port = lightest;
-        picked.push_back(port);
-        ++load[port];
+        const int in_line = group.preferred[i * group.preferred.size() / group.claims.size()];
+        const int lightest = std::ranges::min(group.preferred, is_lighter);
+        picked.push_back(is_lighter(lightest, in_line) ? lightest : in_line);
+        loads.add(picked.back());
     }
     std::ranges::sort(picked);
     return picked;
 }
 
-/// Adds to each owner's ports, and to each port's `load`.
-void divide_ports(const std::vector<PortGroup>& groups, std::vector<int>& load, std::vector<Ports>& owned) {
-    const auto picks = transformed(groups, [&](const PortGroup& group) { return one_port_each(group, load); });
+/// Who gets a port that no claim has picked. It goes to whoever has the one before it, so that each holds a block. A
+/// slower kind of port lies in a block of its own, so it goes to whoever has fewest.
+int owner_of_spare(int port, const PortGroup& group, const Ports& picked, const Loads& loads,
+                   const std::vector<Ports>& owned) {
+    if (loads.is_slower(port, picked.front()))
+        return std::ranges::min(group.claims, {}, [&](const PortClaim& claim) { return owned[claim.owner].size(); })
+            .owner;
+    const auto before = std::ranges::lower_bound(picked, port) - picked.begin();
+    return group.claims[std::max<std::ptrdiff_t>(before - 1, 0)].owner;
+}
 
+/// Adds to each owner's ports, which have the fastest first, and to the loads.
+void divide_ports(const std::vector<PortGroup>& groups, Loads& loads, std::vector<Ports>& owned) {
+    const auto picks = transformed(groups, [&](const PortGroup& group) { return one_port_each(group, loads); });
     for (std::size_t index = 0; index < groups.size(); ++index) {
-        const auto& claims = groups[index].claims;
+        const auto& group = groups[index];
         const auto& picked = picks[index];
-        for (std::size_t i = 0; i < claims.size(); ++i) owned[claims[i].owner].push_back(picked[i]);
-        // A spare port goes to whoever has the one before it, so that each holds a block.
-        for (const int port : groups[index].preferred) {
-            if (load[port] > 0) continue;
-            ++load[port];
-            const auto before = std::ranges::lower_bound(picked, port) - picked.begin();
-            owned[claims[std::max<std::ptrdiff_t>(before - 1, 0)].owner].push_back(port);
+        for (std::size_t i = 0; i < picked.size(); ++i) owned[group.claims[i].owner].push_back(picked[i]);
+        for (const int port : group.preferred) {
+            if (!loads.is_idle(port)) continue;
+            loads.add(port);
+            owned[owner_of_spare(port, group, picked, loads, owned)].push_back(port);
         }
     }
-    for (auto& ports : owned) sort_unique(ports);
+    for (auto& ports : owned) {
+        sort_unique(ports);
+        const auto all = ports;
+        std::ranges::stable_partition(ports, [&](int port) {
+            return std::ranges::none_of(all, [&](int other) { return loads.is_slower(port, other); });
+        });
+    }
 }
 
 /// The ports of each device when every one has a rank, whether or not this job may open it.
@@ -111,9 +148,9 @@ std::map<DeviceId, Ports> home_ports(const Node& node, PortGroups& groups) {
     const auto leaves = driven_leaves(node);
     for (int index = 0; index < count_of(leaves); ++index)
         groups.near(leaves[index]).claims.push_back({leaves[index], index});
-    std::vector<int> load(node.nics.size());
+    Loads loads(node);
     std::vector<Ports> owned(leaves.size());
-    divide_ports(groups.take_claimed(), load, owned);
+    divide_ports(groups.take_claimed(), loads, owned);
     std::map<DeviceId, Ports> homes;
     for (std::size_t index = 0; index < leaves.size(); ++index) homes[leaves[index]] = std::move(owned[index]);
     return homes;
@@ -134,16 +171,16 @@ std::vector<Ports> nearest_ports(const Node& node, const Ports& candidates, cons
             for (const auto leaf : node.leaves(device)) append(group.preferred, homes[leaf]);
         }
     }
-    std::vector<int> load(node.nics.size());
+    Loads loads(node);
     std::vector<Ports> owned(shares.size());
-    divide_ports(groups.take_claimed(), load, owned);
+    divide_ports(groups.take_claimed(), loads, owned);
     // Ranks without a GPU come second, or they would crowd the GPUs' ranks onto fewer ports.
     if (std::ranges::none_of(shares, [](const Share& share) { return share.devices.empty(); })) return owned;
     const auto for_cpus = listed ? candidates : nics_of_gpus(node, candidates);
     PortGroups cpu_groups(node, for_cpus);
     for (int owner = 0; owner < count_of(shares); ++owner)
         if (shares[owner].devices.empty()) cpu_groups.near(shares[owner].cpus).claims.push_back({{}, owner});
-    divide_ports(cpu_groups.take_claimed(), load, owned);
+    divide_ports(cpu_groups.take_claimed(), loads, owned);
     return owned;
 }
 

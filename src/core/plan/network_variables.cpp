@@ -39,15 +39,19 @@ class FabricWriter {
 
     void verbs() {
         // A rank that is confined to one subnet cannot reach one that is confined to another.
-        const bool is_roce = node_.nics[network_.usable.front()].fabric == Fabric::roce;
-        if (would_split(is_roce ? &Nic::ip_network : &Nic::subnet)) return;
+        const bool is_infiniband = node_.nics[network_.usable.front()].fabric == Fabric::infiniband;
+        if ((is_infiniband && would_split(&Nic::subnet)) || would_split(&Nic::ip_network) || would_leave_ports_idle())
+            return;
         interfaces_ = addressed_interfaces(node_);
-        if (is_free({"UCX_NET_DEVICES"})) write("UCX_NET_DEVICES", [&](const Ports& own) { return ucx_devices(own); });
+        // UCX has a device for each pair of a CUDA GPU and a port. A list would drop those, and older releases of UCX
+        // warn of a list that names them.
+        const bool may_drop_transport = !asked() && holds(node_.cards, Vendor::nvidia, &Card::vendor);
+        if (is_free({"UCX_NET_DEVICES"}) && !may_drop_transport)
+            write("UCX_NET_DEVICES", [&](const Ports& own) { return ucx_devices(own); });
         // Cray MPICH's policy, its default one too, chooses among the ports that libfabric shows it.
         if (under_cray_mpich() || !is_free({"FI_VERBS_DEVICE_NAME", "FI_VERBS_IFACE", "MPICH_OFI_NIC_POLICY",
                                             "MPICH_OFI_NIC_MAPPING", "MPICH_OFI_NUM_NICS"}))
             return;
-        if (would_split(&Nic::ip_network)) return;
         write("FI_VERBS_DEVICE_NAME", [&](const Ports& own) { return verbs_device(own); });
         note_verbs_prefix();
     }
@@ -58,7 +62,7 @@ class FabricWriter {
         // Cray MPICH's table counts the NICs that libfabric shows, so the two do not go together.
         if (asked() && !under_cray_mpich()) return write_devices("FI_CXI_DEVICE_NAME");
         const auto needs_no_filter = [&](const Ports& own) { return has_all(own); };
-        if (std::ranges::all_of(network_.ports, needs_no_filter)) return;
+        if (std::ranges::all_of(network_.ports, needs_no_filter) || would_crowd_ranks()) return;
         if (!cray_numbers_are_known()) {
             notes_.emplace_back(
                 "the numbers that MPICH and Cray MPICH give the NICs are not known while one is missing, so they are "
@@ -80,7 +84,7 @@ class FabricWriter {
     }
 
     void omnipath() {
-        if (is_free({"FI_OPX_HFI_SELECT"}))
+        if (is_free({"FI_OPX_HFI_SELECT"}) && !would_crowd_ranks())
             write("FI_OPX_HFI_SELECT", [&](const Ports& own) { return first_unit(own); });
     }
 
@@ -102,6 +106,20 @@ class FabricWriter {
             return known.size() > 1;
         };
         return !asked() && differ(network_.usable) && differ(nics_of_gpus(node_, network_.usable));
+    }
+
+    /// Whether a filter would keep the job, unasked, from a port that serves the node's GPUs.
+    [[nodiscard]] bool would_leave_ports_idle() const {
+        const auto used = concatenated(network_.ports, std::identity{});
+        const auto is_used = [&](int port) { return holds(used, port); };
+        return !asked() && !std::ranges::all_of(nics_of_gpus(node_, network_.usable), is_used);
+    }
+
+    /// The same for a library that takes one port a rank: whether ranks would share one while such a port is idle.
+    [[nodiscard]] bool would_crowd_ranks() const {
+        auto used = transformed(network_.ports, [](const Ports& own) { return own[0]; });
+        sort_unique(used);
+        return used.size() < shares_.size() && would_leave_ports_idle();
     }
 
     /// A choice that the user made stands.
