@@ -92,7 +92,7 @@ class Machine:
             if granted:
                 self.write(f"dev/nvidia-caps/nvidia-cap{number}", "")
 
-    def amd(self, address, partitions=1, unique_id=0, gfx=90402, peer=None, granted=True):
+    def amd(self, address, partitions=1, unique_id=0, gfx=90402, peer=None, granted=True, shifts=(0,)):
         folder = self.pci(address, "1002:74a1", "1200", "amdgpu")
         self.write(f"{folder}/current_compute_partition", "SPX" if partitions == 1 else "CPX")
         self.write(f"{folder}/product_name", "AMD Instinct MI300X")
@@ -105,7 +105,7 @@ class Machine:
             values = {
                 "simd_count": 152,
                 "gfx_target_version": gfx,
-                "location_id": int(address[5:7], 16) << 8 | partition,
+                "location_id": int(address[5:7], 16) << 8 | sum(partition << shift for shift in shifts),
             }
             values |= {"domain": int(address[:4], 16), "drm_render_minor": 127 + self.minor, "unique_id": unique_id}
             agent = f"sys/class/kfd/kfd/topology/nodes/{self.agents}"

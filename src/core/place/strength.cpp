@@ -19,7 +19,9 @@ std::vector<int> weakness_of_cards(const Node& node) {
         constexpr int gibibyte_bits = 30;
         const std::uint64_t window = has_aperture ? card.aperture_bytes : 0;
         const std::uint64_t size = has_memory ? card.memory_bytes >> gibibyte_bits : window;
-        return std::pair(size, cards_of_kind[kind_of(card)]);
+        // NVIDIA's driver shows no UUID of a card that has never started, as one that has failed has not.
+        const bool has_started = card.vendor != Vendor::nvidia || !card.uuid.empty();
+        return std::tuple(size, cards_of_kind[kind_of(card)], has_started);
     });
     auto kinds = strengths;
     sort_unique(kinds);

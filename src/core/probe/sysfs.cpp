@@ -20,6 +20,19 @@ void add_missing_cards(Node& node, const KernelFiles& files, Vendor vendor) {
         }
 }
 
+/// An SR-IOV function that the host's GPU driver does not hold is there for a virtual machine.
+void drop_lent_functions(Node& node, const KernelFiles& files) {
+    std::erase_if(node.cards, [&](const Card& card) {
+        const auto holds_it = [&](std::string_view driver) {
+            return exists(files.path(fmt::format("{}/{}", driver, card.pci)));
+        };
+        if (card.pci.empty() || std::ranges::any_of(probe_of(card.vendor).card_folders, holds_it)) return false;
+        const bool is_further_function = !card.pci.ends_with(":00.0");
+        return exists(files.pci(card.pci) + "/physfn") ||
+               (is_further_function && holds_it("/sys/bus/pci/drivers/vfio-pci"));
+    });
+}
+
 /// Each line of the file gives a window's first address, its last, and flags.
 std::uint64_t largest_window(const std::string& resource_file) {
     const auto text = read_value(resource_file);
@@ -47,6 +60,7 @@ void read_kernel_drivers(Node& node, const std::string& root) {
     const KernelFiles files(root);
     node.links.clear();
     for (const auto& facts : vendor_facts) add_missing_cards(node, files, facts.vendor);
+    drop_lent_functions(node, files);
     sort_cards(node);
     for (auto& card : node.cards) card.access = Access::no_driver;
     for (const auto& facts : vendor_facts) probe_of(facts.vendor).read_kernel(node, files);

@@ -15,13 +15,17 @@ struct KfdAgent {
     std::string properties;
 
     [[nodiscard]] std::uint64_t get(const std::string& key) const { return wide_number(field(properties, key + " ")); }
-    /// A partition's number takes the place of the PCI function.
     [[nodiscard]] bool is_on(const Card& card) const {
         const auto location = get("location_id");
         return card.pci.starts_with(
-            fmt::format("{:04x}:{:02x}:{:02x}.", get("domain"), location >> 8, (location >> 3) & 31));
+            fmt::format("{:04x}:{:02x}:{:02x}.", get("domain"), (location >> 8) & 255, (location >> 3) & 31));
     }
     [[nodiscard]] int function() const { return static_cast<int>(get("location_id") & 7); }
+    /// Kernels put its number either in the top four bits or in the place of the PCI function.
+    [[nodiscard]] int partition() const {
+        const auto top = static_cast<int>((get("location_id") >> 28) & 15);
+        return top > 0 ? top : function();
+    }
 };
 
 bool is_amd_apu(std::uint64_t gfx_version) {
@@ -69,7 +73,7 @@ std::vector<KfdAgent> read_kfd_agents(const KernelFiles& files) {
 
 /// Returns the part that the agent is; -1 for the whole card.
 int read_agent(Card& card, const KfdAgent& agent, bool divided, const KernelFiles& files) {
-    const int part = divided ? std::max(agent.function(), count_of(card.parts)) : -1;
+    const int part = divided ? std::max(agent.partition(), count_of(card.parts)) : -1;
     Part unseen;
     unseen.kind = PartKind::partition;
     unseen.access = Access::denied;
@@ -113,11 +117,9 @@ bool is_amd_gpu(int device_id, int class_id) {
 
 void identify_amd_device(Identity& device, hwloc_obj_t os_device) {
     if (const auto uuid = info_of(os_device, "AMDUUID"); !uuid.empty()) device.uuid = fmt::format("GPU-{:0>16}", uuid);
-    // ROCm's tools and its OpenCL platform count in the runtime's order.
+    // ROCm's OpenCL platform counts in the runtime's order, and rocm-smi does not.
     const std::string_view name = os_device->name;
-    if (name.starts_with("rsmi")) device.runtime_order = whole_number(name.substr(4)).value_or(-1);
-    if (device.runtime_order < 0 && name.starts_with("opencl"))
-        device.runtime_order = whole_number(name.substr(name.rfind('d') + 1)).value_or(-1);
+    if (name.starts_with("opencl")) device.runtime_order = whole_number(name.substr(name.rfind('d') + 1)).value_or(-1);
 }
 
 }  // namespace

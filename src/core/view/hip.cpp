@@ -192,7 +192,10 @@ const Runtime hip_runtime{
     .effect = hip_effect,
     .hwloc_number =
         [](const Node& node, DeviceId device) {
-            return node.identity(device).runtime_order >= 0 ? place_in(rocm_devices(node), device) : std::nullopt;
+            // rocm-smi counts in the order of the bus, whatever HIP's is.
+            auto by_address = rocm_devices(node);
+            std::ranges::sort(by_address);
+            return place_in(by_address, device);
         },
 };
 

@@ -26,6 +26,12 @@ bool MaskJob::wants_uuids(const char* mask) const {
         const auto& card = style.node.card(device);
         return card.vendor == Vendor::amd ? style.node.identity(device).runtime_order < 0 : card.pci.empty();
     };
+    // CUDA does not count a card that has failed, and its driver shows no UUID of one. The numbers of an inherited mask
+    // are off by the same, so they stay numbers.
+    const auto may_have_failed = [&](DeviceId device) {
+        return style.node.card(device).vendor == Vendor::nvidia && style.node.card(device).uuid.empty();
+    };
+    if (!style.environment.has(mask) && std::ranges::any_of(counted, may_have_failed)) return true;
     const bool arrived_with_them = has_text(style.environment.get(mask).value_or(""), "GPU-");
     return arrived_with_them || (counted.size() > 1 && std::ranges::any_of(counted, has_no_known_place));
 }
