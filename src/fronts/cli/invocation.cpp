@@ -1,8 +1,3 @@
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
-
 #include <csignal>
 
 #include "base/files.hpp"
@@ -29,13 +24,6 @@ void say(std::string_view message) {
     const auto handler = std::signal(SIGPIPE, SIG_IGN);
     write_all(STDERR_FILENO, fmt::format("tilebind: {}\n", printable(message)));
     std::signal(SIGPIPE, handler);
-}
-
-void save_file(const std::string& path, std::string_view content) {
-    constexpr mode_t as_umask_allows = 0666;
-    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, as_umask_allows));
-    if (!file || !write_all(file.get(), content))
-        refuse("cannot write {}: {}; choose another place", shown(path), system_message(errno));
 }
 
 }  // namespace tilebind::cli
