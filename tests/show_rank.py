@@ -15,6 +15,7 @@ WANTED = (
     "RANK",
     "WORLD_SIZE",
     "TILEBIND_",
+    "PALS_RANKID",
     "OMP_",
     "OPENBLAS_",
     "JAX_",

@@ -6,6 +6,7 @@ The applications here only print what they got. test_real_programs.py runs those
 import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 from flux_rig import flux_instance
@@ -15,7 +16,7 @@ from slurm_rig import PRETEND_SLURM, release_variables
 from small_node import many_cpus
 from support import BUILD, ON_LOOPBACK, ROOT, SHOW_RANK, ask, execute, json_lines, numbers, write_node
 
-# These launchers cannot be installed, so only their variables are tested, in test_launchers.py.
+# These launchers cannot be installed. test_launchers.py has their variables, and test_pals.py a stand-in.
 OUT_OF_REACH = ("jsrun ", "horovodrun ", "mpiexec -n 24 --ppn ")
 WHOLE_NODE_SERVER = "tilebind run -- vllm serve MODEL -tp 4"
 PROGRAMS = ["app", "task", "gmx", "gmx_mpi", "lmp", "warpx.3d", "vllm", "nsys", "gdb", "apptainer"]
@@ -72,7 +73,11 @@ def test_no_line_is_passed_over():
 def test_under_mpich_or_alone(line, folder):
     env = {"TILEBIND_MEETING": folder / "m", "MPS_RECORD": folder / "record"}
     result = execute(MANY_CPUS, 64, *typed(line, folder, "polaris", ROOT / "tests/rig/mps"), env=env)
-    if line == WHOLE_NODE_SERVER:
+    if line.startswith("tilebind tune"):
+        # The ranks' output is in the logs.
+        first_log = min(folder.glob("tilebind-tune-*/*"))
+        assert_bound(line, subprocess.CompletedProcess(line, 0, first_log.read_text(), ""), "polaris")
+    elif line == WHOLE_NODE_SERVER:
         [server] = json_lines(result.stdout)
         assert len(server["cpus"]) == 64 and "CUDA_VISIBLE_DEVICES" not in server
     else:

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from installs import libdir, pkg_config, tool_folder, unpack
 from manual import block
+from pals import PALS, as_on_aurora, assert_recipe_holds, aurora_recipes
 from support import (
     MASK,
     MPIEXEC,
@@ -106,7 +107,17 @@ def test_the_static_command_and_its_twin_are_one(prefix, tmp_path):
     preloaded = [ROOT / "tests/rig/many-cpus", 208, command, "run", "--node", "aurora", "--rank", 5, "-n", 6]
     assert execute(*preloaded, "printenv", "TILEBIND_DEVICE").stdout == "gpu5\n"
     shutil.rmtree(moved / "libexec")
-    assert "libexec/tilebind" in execute(command, "plan", status=2).stderr and execute(*pinned).stdout == "gpu0\n"
+    assert "gpu1 " in execute(command, "plan").stdout and execute(*pinned).stdout == "gpu0\n"
+    assert "libexec/tilebind" in execute(command, "verify", status=None).stderr
+
+
+def test_the_recipes_for_aurora_under_pals(prefix, tmp_path):
+    env = as_on_aurora(shutil.copytree(prefix, tmp_path / "site", symlinks=True))
+    for ranks, options in aurora_recipes():
+        assert_recipe_holds(ranks, options, env)
+    # Without the pretended CPUs nothing is preloaded, so the static copy does the work itself.
+    alone = execute(PALS, "tilebind", "run", "--keep-cpus", "--gpus", "gpu5.1", "--", "printenv", MASK, env=env)
+    assert alone.stdout == "11\n" and "gpu5.1" in execute(PALS, "tilebind", "ls", env=env).stdout
 
 
 def test_the_tarballs_c_library_loads_there(root, prefix):

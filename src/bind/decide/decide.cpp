@@ -18,11 +18,22 @@ Variables world_variables(const Situation& situation) {
         // A world that the user has sized otherwise spans more nodes, and which of them this is cannot be known.
         const auto size = environment.get("WORLD_SIZE");
         if (are_users && size && size != std::to_string(rank.local_size)) return {};
-    } else if (!rank.world || !rank.world_size) {
+    } else if (!rank.world) {
         return {};
+    } else if (!rank.world_size) {
+        return {{"RANK", std::to_string(*rank.world)}};
     }
     return {{"RANK", std::to_string(rank.world.value_or(rank.local))},
             {"WORLD_SIZE", std::to_string(rank.world_size.value_or(rank.local_size))}};
+}
+
+std::vector<std::string> notes_on_world(const Situation& situation, const Share& share) {
+    const bool lacks_size =
+        sets(share.env, "RANK") && !sets(share.env, "WORLD_SIZE") && !situation.arrived.has("WORLD_SIZE");
+    if (!lacks_size || situation.rank.world != 0) return {};
+    return {fmt::format(
+        "{} does not tell the number of ranks, so RANK is set without WORLD_SIZE; export that before the launch",
+        situation.rank.launcher)};
 }
 
 /// The parts of all farms that the task is in, the outermost first.
@@ -84,6 +95,7 @@ Assignment decide(const Situation& situation, const Options& options, const Gath
     Assignment assignment{situation.rank, share_of_process(situation, options, planned), planned.notes};
     const auto& share = assignment.share;
     append(assignment.notes, program_notes(situation, planned));
+    append(assignment.notes, notes_on_world(situation, share));
     assignment.marks = defaults_record(defaults_of(share));
     assignment.marks.emplace_back(mark_variable, mark_text(mark_of(situation, planned, share)));
     assignment.cpus_before = situation.launch().pinned;

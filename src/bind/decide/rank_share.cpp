@@ -4,6 +4,7 @@
 #include "decide/mps.hpp"
 #include "decide/rank_placement.hpp"
 #include "plan/shares.hpp"
+#include "plan/threads.hpp"
 #include "view/mps.hpp"
 
 namespace tilebind {
@@ -108,6 +109,8 @@ RankShare first_share(const Situation& situation, const Options& layered, const 
     const auto& share = plan.ranks[own.knows_others ? own.slot : 0];
 
     auto notes = notes_of_plan(own, plan, share);
+    // A correct launch gets this one, so a job of many nodes would get it from each.
+    if (situation.rank.world > situation.rank.local) std::erase(notes, note_on_one_thread);
     append(notes, notes_on_doubt(situation, options, others, gathered));
     append(notes, notes_on_options(situation, options));
     append(notes, notes_on_stacked_masks(situation, options.request, share));

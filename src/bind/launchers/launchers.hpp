@@ -26,10 +26,11 @@ struct Sign {
 namespace told {
 inline constexpr const char* ranks = "TILEBIND_TOLD_RANKS";  ///< On this node.
 inline constexpr const char* node = "TILEBIND_TOLD_NODE";    ///< Among the launch's, from 0.
+inline constexpr const char* world_size = "TILEBIND_TOLD_WORLD_SIZE";
 inline constexpr const char* gpus_per_rank = "TILEBIND_TOLD_GPUS_PER_RANK";
 /// The job's, where the launcher has not kept it to them: their positions among the launcher's own cores.
 inline constexpr const char* cores = "TILEBIND_TOLD_CORES";
-inline constexpr std::array all{ranks, node, gpus_per_rank, cores};
+inline constexpr std::array all{ranks, node, world_size, gpus_per_rank, cores};
 }  // namespace told
 
 /// Runs a command and gives its output, which is empty if it fails.

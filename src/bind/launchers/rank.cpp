@@ -145,6 +145,7 @@ Rank rank_under(const Launcher* launcher, const Environment& environment, RankOv
         rank.launcher = launcher->name;
         rank.world = number_from(environment, launcher->rank.world);
         rank.world_size = number_from(environment, launcher->rank.world_size);
+        if (!rank.world_size) rank.world_size = number_from(environment, told::world_size);
         rank.local = given.local ? *given.local : local_rank_of(*launcher, environment);
         const auto size = given.local_size ? given.local_size : local_size_of(*launcher, environment);
         if (!size)

@@ -44,7 +44,7 @@ void give_way(std::vector<Setting>& settings, std::size_t earlier, const std::st
 std::vector<Setting> site_settings(const Environment& environment) {
     const std::string chosen(environment.get("TILEBIND_CONFIG").value_or(""));
     if (lower(chosen) == "off") return {};
-    const auto path = chosen.empty() ? installed_site_file() : chosen;
+    const auto path = chosen.empty() ? installed_site_file().value_or("") : chosen;
     const auto text = read_file(path);
     const int cause = errno;
     if (!text && chosen.empty() && (cause == ENOENT || cause == ENOTDIR)) return {};

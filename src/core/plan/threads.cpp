@@ -89,9 +89,7 @@ void size_pools(const Environment& environment, const Request& request, const Th
 /// Empty if the count needs none.
 std::string thread_note(const Node& node, const Environment& environment, int in_quota, const ThreadRoom& room,
                         const Share& share) {
-    if (share.threads_by == ThreadsBy::pin)
-        return "the launcher had pinned each rank to one core, so each keeps its one thread; --num-threads share gives "
-               "it one for each of its CPUs";
+    if (share.threads_by == ThreadsBy::pin) return note_on_one_thread;
     if (share.threads_by == ThreadsBy::cpus && 2 * in_quota < room.cpus)
         return fmt::format(
             "this job's quota of {} is far below its CPUs, which most thread pools count; --num-threads share keeps "

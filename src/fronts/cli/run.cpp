@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "gather/assign.hpp"
+#include "options/installation.hpp"
 #include "options/run_line.hpp"
 #include "plan/variables.hpp"
 #include "programs/torch_worker.hpp"
@@ -14,6 +15,19 @@
 #include "show/tables.hpp"
 
 namespace tilebind::cli {
+namespace {
+
+/// PALS starts a copy of the command, which lacks the site's defaults unless it finds its original.
+std::vector<std::string> notes_on_copy(const Environment& environment, const Rank& rank) {
+    const auto spool = environment.get("PALS_SPOOL_DIR").value_or("");
+    if (spool.empty() || rank.world != 0 || environment.has("TILEBIND_CONFIG")) return {};
+    if (!installation_prefix().value_or("").starts_with(spool)) return {};
+    return {
+        "PALS has started a copy of tilebind, which finds no site's defaults; put tilebind's folder on the PATH, or "
+        "give mpiexec --no-transfer"};
+}
+
+}  // namespace
 
 int replace_process(const Invocation& invocation, const Binding& binding) {
     auto assignments = assignments_of(binding.set);
@@ -54,6 +68,7 @@ Outcome run_command(const Invocation& invocation) {
         if (!invocation.settings().quiet()) std::ranges::for_each(notes, say);
     };
     say_all(assignment.notes);
+    say_all(notes_on_copy(invocation.environment, assignment.rank));
     if (dry)
         return {invocation.has("json") ? share_json(node, assignment.share) : plan_table(node, {assignment.share})};
 

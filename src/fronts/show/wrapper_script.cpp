@@ -94,7 +94,9 @@ std::string rank_finding(const Request& request, const Plan& plan) {
             text += fmt::format("    [ -n \"$rank\" ] || stop \"for {}, write this script with --see by-rank\"\n",
                                 launcher.name);
         if (request.see == See::by_rank && !launcher.rank.world.empty())
-            text += fmt::format(R"(    [ -n "${{RANK:-}}" ] || [ -z "{1}" ] || export RANK="{0}" WORLD_SIZE="{1}")"
+            text += fmt::format(R"(    [ -n "${{RANK:-}}" ] || [ -z "{1}" ] || export WORLD_SIZE="{1}")"
+                                "\n"
+                                R"(    [ -n "${{RANK:-}}" ] || [ -z "{0}" ] || export RANK="{0}")"
                                 "\n",
                                 value_of(launcher.rank.world), value_of(launcher.rank.world_size));
         if (launcher.programs.get_one_thread && request.threads != Threads::none)

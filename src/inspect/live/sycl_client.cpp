@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "live/library.hpp"
 #include "live/sycl_protocol.hpp"
+#include "options/installation.hpp"
 #include "tilebind/live.hpp"
 
 namespace tilebind {
@@ -15,7 +16,9 @@ std::vector<std::string> module_files(const Environment& environment) {
     if (lower(chosen) == "off")
         fail(ErrorKind::unavailable, "tilebind's SYCL module is switched off by TILEBIND_SYCL_MODULE");
     if (!chosen.empty()) return {chosen};
-    return {"$ORIGIN/libtilebind_sycl.so", "$ORIGIN/" TILEBIND_LIBDIR_FROM_BINDIR "/libtilebind_sycl.so"};
+    const auto prefix = installation_prefix();
+    if (!prefix) return {"libtilebind_sycl.so"};
+    return {"$ORIGIN/libtilebind_sycl.so", *prefix + "/bin/" TILEBIND_LIBDIR_FROM_BINDIR "/libtilebind_sycl.so"};
 }
 
 Message ask_sycl(const Message& request, const Environment* environment = nullptr) {
