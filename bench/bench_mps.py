@@ -48,7 +48,7 @@ def measure_all(folder: Path) -> None:
         compare("Small kernels, 8 ranks on one GPU", [folder / "small_kernels"], 10, folder)
         compare(
             "PyTorch inference, 8 ranks on one GPU",
-            [sys.executable, PROGRAMS / "other_steps.py", "inference"],
+            [sys.executable, PROGRAMS / "inference.py"],
             1,
             folder,
         )

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from support import MPIEXEC, ROOT, TILEBIND, ask, execute, json_lines
@@ -60,6 +61,11 @@ def test_a_cuda_program_under_run(card, tmp_path):
     assert ask("audit", input=execute(*launch, TILEBIND, "report").stdout)["findings"] == []
 
 
+TRAINING = """
+import json, os, torch
+total = torch.arange(10, device="cuda").sum().item()
+os.write(1, json.dumps({"device": os.environ["TILEBIND_DEVICE"], "total": total}).encode() + b"\\n")
+"""
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
 
 
@@ -93,7 +99,15 @@ def test_a_cuda_program_under_torchrun_and_with_a_mask_for_each_rank(card, tmp_p
 def test_an_unchanged_distributed_script(card, site):
     launch = [*TORCHRUN, "--nproc-per-node=1", "-m", "tilebind.torch", ROOT / "tests" / "python" / "ddp_script.py"]
     [got] = json_lines(execute(*launch, env=site | {"NCCL_SOCKET_IFNAME": "lo"}).stdout)
-    assert (got["gradient"], got["mask"]) == (1, card["uuid"])
+    assert (got["gradient"], got["mask"]) == (1, None)
+
+
+def test_a_cuda_program_under_tilebind_python(site, tmp_path):
+    (tmp_path / "train.py").write_text(TRAINING)
+    programs = Path(site["PYTHONPATH"].split(":")[0], "bin")
+    env = site | {"PYTHON_EXEC": programs / "tilebind-python"}
+    ranks = json_lines(execute(*TORCHRUN, "--nproc-per-node=2", tmp_path / "train.py", env=env).stdout)
+    assert ranks == [{"device": "gpu0", "total": 45}] * 2
 
 
 def test_pytorch_after_bind(card, site):
@@ -108,8 +122,14 @@ print(json.dumps([total, torch.cuda.device_count(), f"GPU-{torch.cuda.get_device
 
 
 def test_bind_is_refused_once_cuda_has_started(site):
-    execute(sys.executable, "-c", "import torch, tilebind; torch.cuda.device_count(); tilebind.bind()", env=site)
+    execute(
+        sys.executable, "-c", 'import torch, tilebind; torch.cuda.device_count(); tilebind.bind(gpus="gpu0")', env=site
+    )
     late = execute(
-        sys.executable, "-c", "import torch, tilebind; torch.cuda.is_available(); tilebind.bind()", env=site, status=1
+        sys.executable,
+        "-c",
+        'import torch, tilebind; torch.cuda.is_available(); tilebind.bind(gpus="gpu0")',
+        env=site,
+        status=1,
     )
     assert "CUDA has started" in late.stderr
