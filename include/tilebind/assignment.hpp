@@ -24,6 +24,7 @@ struct Job {
 struct MpsService {
     Variables variables;  ///< Its mask.
     CpuSet cpus;
+    std::vector<DeviceId> devices = {};  ///< Those that the share sees. Ranks that see the same have the same daemon.
 };
 
 /// One rank's share, and how to bind the process to it.

@@ -1,5 +1,7 @@
 """`--part any`: independent tasks that share a node."""
 
+import shutil
+import signal
 import subprocess
 
 import pytest
@@ -200,3 +202,24 @@ def test_a_large_task_gets_its_turn_among_small_ones(start):
 def test_a_dry_run_does_not_wait(start, env):
     assert sorted(said(start(*ANY, *HOLD)) for _ in TILES) == TILES
     assert "would wait" in execute(*run("pvc:2x2", "--part", "any", "--dry-run"), env=env, timeout=30).stderr
+
+
+def test_a_stopped_task_that_waits_keeps_no_part_idle(start, env):
+    holders = {said(task): task for task in [start(*ANY, *HOLD) for _ in TILES]}
+    stopped = start("sh", "-c", 'exec "$@" 2>&1', "sh", *run("pvc:2x2", "-q", "--part", "any", "--verbose"), *HOLD)
+    assert "waits" in said(stopped)
+    stopped.send_signal(signal.SIGSTOP)
+    try:
+        holders["gpu1.0"].kill()
+        assert execute(*ANY, "printenv", "TILEBIND_DEVICE", env=env, timeout=30).stdout == "gpu1.0\n"
+    finally:
+        stopped.kill()
+
+
+def test_a_farm_outlives_the_removal_of_its_folder(start, env):
+    taken = []
+    for _ in TILES:
+        taken.append(said(start(*ANY, *HOLD)))
+        shutil.rmtree(env["TILEBIND_MEETING"])
+    assert sorted(taken) == TILES
+    assert "would wait" in execute(*run("pvc:2x2", "--part", "any", "--dry-run"), env=env).stderr

@@ -85,3 +85,28 @@ def test_amds_partitions_by_their_queues_and_memory(ranks, tmp_path):
     tree.write(f"sys/class/kfd/kfd/proc/{ranks[1]}/vram_1003", 2**32)
     used, kinds, _ = looked(ranks, tree.env)
     assert used == [["gpu0.1"], ["gpu1"]] and "idle_device" in kinds
+
+
+def test_intels_out_of_tree_driver_by_its_list_of_clients(ranks, tmp_path):
+    machine, addresses = Machine(tmp_path), ["0000:18:00.0", "0000:42:00.0"]
+
+    def client_of(card, number, pid, memory=0, busy=0):
+        folder = f"sys/bus/pci/devices/{addresses[card]}/drm/card{card + 1}/clients/{number}"
+        files = {"pid": pid, "total_device_memory_buffer_objects/created_bytes": memory, "busy/4": busy}
+        for name, value in files.items():
+            machine.write(f"{folder}/{name}", value)
+
+    for card, address in enumerate(addresses):
+        machine.i915(address, "0bd5", 2)
+        for number, pid in enumerate(ranks):
+            client_of(card, number, pid, memory=4096)
+    assert looked(ranks, machine.env)[0] == [[], []]
+    client_of(0, 5, ranks[0], memory=2**32)
+    client_of(1, 5, ranks[1], busy=9)
+    client_of(1, 6, f"<{ranks[0]}>", busy=9)
+    assert looked(ranks, machine.env)[0] == [["gpu0"], ["gpu1"]]
+    # The driver names no tile, so two ranks on one card may well have a tile each.
+    client_of(1, 5, ranks[1])
+    client_of(0, 7, ranks[1], memory=2**32)
+    used, kinds, _ = looked(ranks, machine.env)
+    assert used == [["gpu0"], ["gpu0"]] and "shared_device" not in kinds

@@ -1,5 +1,6 @@
 """--mps, with a stand-in for NVIDIA's daemon. tests/hardware has the real one."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -61,7 +62,7 @@ def running(node):
 
 
 @pytest.mark.parametrize("launcher", ["mpich", "openmpi"])
-def test_one_daemon_serves_the_ranks_and_ends_with_them(node, launcher):
+def test_each_gpu_has_a_daemon_that_ends_with_its_ranks(node, launcher):
     env = node.env | {"CUDA_VISIBLE_DEVICES": "1,3"}
     launch = Launch(
         "polaris",
@@ -76,11 +77,23 @@ def test_one_daemon_serves_the_ranks_and_ends_with_them(node, launcher):
         env=env,
     )
     assert launch.devices == ["gpu3", "gpu3", "gpu1", "gpu1"] and launch.notes == ""
-    assert launch.column("CUDA_VISIBLE_DEVICES") == list("1100") and launch.column("TILEBIND_DEVICE_RANK") == list(
+    assert launch.column("CUDA_VISIBLE_DEVICES") == list("0000") and launch.column("TILEBIND_DEVICE_RANK") == list(
         "0101"
     )
+    masks = {daemon["folder"]: daemon["mask"] for daemon in node.daemons()}
+    assert [masks[folder] for folder in launch.column("CUDA_MPS_PIPE_DIRECTORY")] == list("3311")
+    assert [daemon["cpus"] for daemon in node.daemons()] == [64, 64] and node.is_tidy()
+
+
+def test_ranks_that_see_each_others_gpus_have_one_daemon_for_them(node):
+    launch = Launch("polaris", *MPIEXEC, "-n", 8, *run("polaris", "--mps", "--see", "job"), env=node.env)
+    assert {daemon["mask"] for daemon in node.daemons()} == {"0,1,2,3"} and node.is_tidy()
     assert len(set(launch.column("CUDA_MPS_PIPE_DIRECTORY"))) == 1
-    assert [(daemon["mask"], daemon["cpus"]) for daemon in node.daemons()] == [("1,3", 64)] and node.is_tidy()
+
+
+def test_a_gpu_with_one_rank_has_none(node):
+    launch = Launch("polaris", *MPIEXEC, "-n", 5, *run("polaris", "--mps"), env=node.env)
+    assert launch.column("CUDA_MPS_PIPE_DIRECTORY").count(None) == 3 and node.is_tidy()
 
 
 def test_nothing_starts_where_no_gpu_is_shared(node):
@@ -109,6 +122,47 @@ def test_launches_have_a_daemon_each_however_they_end(node):
     os.killpg(second.pid, signal.SIGKILL)
     second.wait(30)
     assert node.is_tidy()
+
+
+def keeper_of(folder):
+    for held in Path("/proc").glob("[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            if os.readlink(held) == f"{folder}/keeper":
+                return int(held.parts[2])
+
+
+@pytest.mark.parametrize("name", ["SIGQUIT", "SIGUSR1", "SIGXCPU", "SIGALRM", "SIGKILL"])
+def test_no_signal_to_the_keeper_leaves_a_daemon_past_the_next_launch(node, name):
+    launcher, ranks = start(node, "ranks")
+    os.kill(keeper_of(ranks[0][2]), signal.Signals[name])
+    next_launch = [*run("polaris", "-q", "--keep-cpus"), "true"]
+    execute(*next_launch, env=node.env)
+    assert len(node.living()) == 1
+    os.killpg(launcher.pid, signal.SIGKILL)
+    launcher.wait(30)
+    if name == "SIGKILL":
+        assert eventually(lambda: not any(Path(f"/proc/{rank[0]}/fd/0").exists() for rank in ranks)) and node.living()
+        execute(*next_launch, env=node.env)
+    assert node.is_tidy()
+
+
+def test_a_worker_that_outlives_its_rank_keeps_the_daemon(node):
+    end = node.record.parent / "end"
+    worker = f"(until [ -e {end} ]; do sleep 0.05; done) </dev/null >/dev/null 2>&1 &"
+    line = [*run("polaris", "-q", "--keep-cpus", "--mps", "--gpus", 0), "sh", "-c", worker]
+    execute(*LAUNCHERS["openmpi"], "-n", 2, *line[:-3], "setsid", *line[-3:], env=node.env)
+    time.sleep(0.5)
+    living = node.living()
+    end.touch()
+    assert living and node.is_tidy()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("command", "status"), [("get_server_list", 125), ("quit", 0)])
+def test_a_daemon_that_hangs_costs_a_bounded_wait_and_is_ended(node, command, status):
+    line = [*MPIEXEC, "-n", 2, *run("polaris", "-q", "--keep-cpus", "--mps", "--gpus", 0), "true"]
+    result = execute(*line, env=node.env | {"MPS_HANGS": command}, status=status)
+    assert ("no answer in 10 s" in result.stderr) == (status == 125) and node.is_tidy()
 
 
 def test_a_daemon_that_fails_stops_the_launch(node):

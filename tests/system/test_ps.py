@@ -10,6 +10,7 @@ import pytest
 from running_jobs import APP, job, wait_for
 from slurm_rig import PRETEND_SLURM
 from support import (
+    BUILD,
     MASK,
     MPIEXEC,
     OWN_CPUS,
@@ -218,3 +219,15 @@ def test_processes_that_end_meanwhile_do_no_harm():
 def test_bad_and_absent_ids():
     assert "'12x'" in refusal("ps", "12x")
     assert "does not run" in tilebind("ps", 2**30, status=1).stderr
+
+
+def test_ranks_that_have_bound_themselves(tmp_path):
+    """/proc shows the variables that they started with, which would give them every GPU and too many threads."""
+    script = f"""import ctypes, os, time
+assert ctypes.CDLL("{BUILD}/libtilebind.so.1").tilebind_bind(b"pvc:1x2", None, -1, -1, ctypes.byref(ctypes.c_void_p())) == 0
+print(os.getpid(), file=open("pids", "a"), flush=True)
+time.sleep(100)"""
+    line = [*MPIEXEC["mpich"], "-n", 2, "env", "TILEBIND_OPTIONS=--num-threads 1", sys.executable, "-Sc", script]
+    with job(tmp_path, *line, program="python") as (_, pids):
+        seen = ask("ps", *NODE, *pids)
+    assert [one["devices"][0]["name"] for one in seen["processes"]] == ["gpu0.0", "gpu0.1"] and seen["findings"] == []

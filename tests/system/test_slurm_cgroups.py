@@ -32,6 +32,21 @@ check() {
     echo "@$1 unbound ps"; watch "${@:2}" --tilebind=off
     echo "@$1 bound ps"; watch "${@:2}" --tilebind=quiet
 }
+# Each rank says its GPU, whether its daemon could open that one's file, and the daemon's mask.
+check_mps() {
+    echo "@mps"
+    step -n4 -c2 --ntasks-per-gpu=2 --gpus=2 --tilebind=off tilebind run -q --wait 60 --mps -- sh -c '
+        opened=$CUDA_MPS_PIPE_DIRECTORY/opened
+        echo $TILEBIND_DEVICE $(tr -d "\\n" <$opened) $CUDA_VISIBLE_DEVICES $(cat $opened-mask)' | sort
+}
+"""
+# With no driver behind it, a file that the cgroup allows fails to open with ENXIO.
+MPS_CONTROL = """#!/bin/sh
+[ "$1" = -d ] || exit 0
+echo $CUDA_VISIBLE_DEVICES >$CUDA_MPS_PIPE_DIRECTORY/opened-mask
+for gpu in 0 1 2 3; do
+    if cat /dev/nvidia$gpu 2>&1 | grep -q 'No such device'; then echo gpu$gpu; fi
+done >$CUDA_MPS_PIPE_DIRECTORY/opened
 """
 
 
@@ -42,13 +57,17 @@ def said(request, tmp_path_factory):
     env, folder = release_variables(request.param), tmp_path_factory.mktemp("confined")
     build_plugin(folder, request.param)
     shutil.copy(TILEBIND, folder)
-    (folder / "script").write_text(SCRIPT + "".join(f"check {name} {flags}\n" for name, flags in STEPS.items()))
+    control = folder / "nvidia-cuda-mps-control"
+    control.write_text(MPS_CONTROL)
+    control.chmod(0o755)
+    checks = [f"check {name} {flags}" for name, flags in STEPS.items()]
+    (folder / "script").write_text(SCRIPT + "\n".join([*checks, "check_mps"]))
     env |= {
         "PLUGSTACK": f"required {folder}/tilebind_spank.so on",
         "TILEBIND_TEST_KERNEL": os.environ["TILEBIND_TEST_KERNEL"],
     }
     rig = [ROOT / "tests" / "rig" / "confined-slurm", env["SLURM_SUITE"]]
-    output = execute(*rig, folder / "script", folder / "tilebind", env=env, timeout=700).stdout
+    output = execute(*rig, folder / "script", folder / "tilebind", control, env=env, timeout=700).stdout
     return dict(section.split("\n", 1) for section in output.split("@")[1:])
 
 
@@ -77,3 +96,10 @@ def test_ps_is_right_or_does_not_judge(said, step):
         device for device, _ in tasks(said[f"{step} run"])
     ]
     assert bound["findings"] == unbound["findings"] == [] and len(unbound["processes"]) == len(bound["processes"])
+
+
+@pytest.mark.xdist_group("confined")
+def test_each_rank_reaches_a_daemon_that_can_open_its_gpu(said):
+    ranks = [line.split() for line in said["mps"].splitlines()]
+    assert len(ranks) == 4 and len({device for device, *_ in ranks}) == 2
+    assert all(opened == device and daemons_mask == mask for device, opened, mask, daemons_mask in ranks)

@@ -14,6 +14,7 @@
 #include "gather/assign.hpp"
 #include "observe/observe.hpp"
 #include "plan/variables.hpp"
+#include "probe/shown_variables.hpp"
 #include "tilebind/launch.hpp"
 #include "tilebind/probe.hpp"
 #include "view/runtimes.hpp"
@@ -156,6 +157,7 @@ Assignment apply_prepared(const PreparedBinding& prepared) {
     if (sets(binding.set, variable::most_mappings)) keep_own_heap();
     if (!assignment.is_in_force && !assignment.changes_nothing)
         append(assignment.notes, update_thread_pools(binding, prepared.default_thread_counts));
+    if (!assignment.is_in_force && !assignment.changes_nothing) show_own_variables();
     return assignment;
 }
 

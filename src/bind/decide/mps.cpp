@@ -29,13 +29,15 @@ std::optional<MpsService> needed_mps(const Situation& situation, const JobPlacem
     if (devices.size() == used.size() || situation.observation.mps) return std::nullopt;
     Notes ignored;
     const auto masks = device_variables(placement, situation.environment, situation.inherited, recipient, ignored);
-    const auto seen = cuda_view(node, situation.environment.with(masks[recipient.slot.value_or(0)]));
-    if (seen.empty()) return std::nullopt;
-    append(devices, seen);
-    sort_unique(devices);
-    return MpsService{{{variable::cuda_mask, cuda_list(node, devices, !placement.request.portable)},
+    // A program has one daemon for all its GPUs, and the rank that starts it may be unable to open any other.
+    auto seen = cuda_view(node, situation.environment.with(masks[recipient.slot.value_or(0)]));
+    sort_unique(seen);
+    const auto is_shared = [&](DeviceId device) { return std::ranges::count(used, device) > 1; };
+    if (std::ranges::none_of(seen, is_shared)) return std::nullopt;
+    return MpsService{{{variable::cuda_mask, cuda_list(node, seen, !placement.request.portable)},
                        {variable::cuda_order, "PCI_BUS_ID"}},
-                      node.allowed_cpus};
+                      node.allowed_cpus,
+                      seen};
 }
 
 MpsClient client_of(const Node& node, const MpsService& service) {

@@ -6,8 +6,8 @@
 
 namespace tilebind {
 
-/// The daemon that `--mps` must start, if ranks share an NVIDIA GPU and none is running. Throws if it cannot serve
-/// them.
+/// The daemon that `--mps` must start, if ranks share an NVIDIA GPU that this one sees, and none is running. Throws if
+/// it cannot serve them.
 std::optional<MpsService> needed_mps(const Situation& situation, const JobPlacement& placement,
                                      const Recipient& recipient);
 

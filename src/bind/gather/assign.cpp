@@ -15,6 +15,7 @@
 #include "gather/survey.hpp"
 #include "node/device_names.hpp"
 #include "observe/observe.hpp"
+#include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
@@ -51,6 +52,7 @@ Variables start_mps(const Observation& observation, const MpsService& service) {
 Assignment assign(const Node& node, const Call& fronts_call) {
     const auto call = under_trial(fronts_call);
     if (call.asked.request.off) return unchanged(node, call);
+    if (call.purpose == Purpose::execute && !cuda_cards(node).empty()) sweep_abandoned_mps(call.environment);
     Assignment assignment;
     try {
         const auto observation = observe(node, call);

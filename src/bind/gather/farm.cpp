@@ -1,54 +1,33 @@
 #include "gather/farm.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
-#include <mutex>
 #include <thread>
 
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "decide/farm_parts.hpp"
-#include "gather/common_folder.hpp"
+#include "gather/farm_file.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
 namespace {
 
 constexpr long long most_ranks = limits::ranks_per_node;
+/// The second and third region of the file.
+constexpr long long first_reservation = end_of_extents;
+constexpr long long first_launch = 1LL << 62;
 
-/// Shell scripts redirect the low descriptors, and closing any descriptor of the file would free the part.
-std::shared_ptr<Descriptor> open_farm_file(const Environment& environment) {
-    constexpr rlim_t high_descriptor = 500;
-    static std::mutex guard;
-    static std::map<std::pair<pid_t, std::string>, std::weak_ptr<Descriptor>> opened;
-    const auto folder = common_folder(environment, false);
-    // A farm inside a part divides devices that the outer task holds.
-    const auto name = fmt::format("parts.{}", split(environment.get(part_variable).value_or(""), ',').size());
-    const std::lock_guard lock(guard);
-    auto& earlier = opened[{getpid(), name}];
-    if (!earlier.expired())
-        refuse(
-            "--part any holds a part for the calling process, which has one already; assign in each task's own "
-            "process, or name the parts with --part I/N");
-    const auto file = open_in(folder.descriptor, name, O_RDWR | O_CREAT);
-    const auto cause = !folder.descriptor ? folder.fault
-                                          : fmt::format("{}/{} {}", printable(folder.path), name,
-                                                        file ? "is not this user's alone"
-                                                             : "cannot be opened: " + system_message(errno));
-    rlimit open_files{};
-    getrlimit(RLIMIT_NOFILE, &open_files);
-    auto high = std::make_shared<Descriptor>(
-        is_private(file, S_IFREG) ? fcntl(file.get(), F_DUPFD, std::min(high_descriptor, open_files.rlim_cur / 2))
-                                  : -1);
-    if (!*high)
-        fail(ErrorKind::failed, "--part any needs a file for its locks, and {}; set TILEBIND_MEETING to another folder",
-             cause);
-    earlier = high;
-    return high;
+/// Each second has its own place for reservations. They come round again after some weeks.
+long long reservations_in(long long second) {
+    constexpr long long places = (first_launch - first_reservation) / end_of_extents - 1;
+    return first_reservation + second % places * end_of_extents;
+}
+
+long long this_second() {
+    return std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 /// The locks of this process on the farm's file. No call waits.
@@ -90,7 +69,8 @@ class FileLocks {
 ///
 /// 1. Holdings. A task holds a part by locking the part's extents. The ranks of one launch share that lock.
 /// 2. Reservations, which are the same extents again, further on. A task that finds nothing free locks those of all
-///    its parts. Later tasks take no part that is reserved, so a large task is not starved by small ones.
+///    its parts. Later tasks take no part that is reserved, so a large task is not starved by small ones. A
+///    reservation holds for this second and the next, and a waiting task renews it. So that of a stopped task lapses.
 /// 3. Launches, each at an offset that a checksum of its name gives. There, each part has a byte for each rank, which
 ///    that rank locks once it has the part. The byte before them is the right to search for the launch.
 ///
@@ -128,7 +108,7 @@ class PartSearch {
     }
 
     void end() const {
-        locks_.unlock({{end_of_extents, end_of_extents}});
+        locks_.unlock({{first_reservation, first_launch - first_reservation - 1}});
         locks_.unlock(right_to_search());
     }
 
@@ -136,18 +116,22 @@ class PartSearch {
     static long long offset_of_launch(const Launch& launch, FarmParts& parts) {
         auto name = fmt::format("{} {}", launch.name(), parts.count());
         for (const auto& extent : parts.extents_of(0)) name += fmt::format(" {}+{}", extent.start, extent.length);
-        // Two bits less keep the sum a positive offset.
-        return 2 * end_of_extents + static_cast<long long>(checksum(name) >> 2);
+        // Three bits less keep the sum a positive offset.
+        return first_launch + static_cast<long long>(checksum(name) >> 3);
     }
 
     [[nodiscard]] Extents right_to_search() const { return {{launch_ - 1, 1}}; }
     [[nodiscard]] Extents all_ranks_on(int part) const { return {{launch_ + part * most_ranks, most_ranks}}; }
     [[nodiscard]] Extents this_rank_on(int part) const { return {{launch_ + part * most_ranks + rank_, 1}}; }
 
-    Extents reservation_of(int part) {
-        auto extents = parts_.extents_of(part);
-        for (auto& extent : extents) extent.start += end_of_extents;
-        return extents;
+    static Extent reservation_of(Extent extent, long long second) {
+        return {reservations_in(second) + extent.start, extent.length};
+    }
+
+    bool is_reserved(int part) {
+        const auto now = this_second();
+        return !locks_.are_free(
+            transformed(parts_.extents_of(part), [&](Extent extent) { return reservation_of(extent, now); }));
     }
 
     [[nodiscard]] bool has_peer_on(int part) const { return !locks_.are_free(all_ranks_on(part)); }
@@ -165,7 +149,7 @@ class PartSearch {
 
     bool take(int part) {
         const auto& extents = parts_.extents_of(part);
-        if (!locks_.are_free(reservation_of(part))) return false;
+        if (is_reserved(part)) return false;
         if (!locks_.lock_alone(extents)) {
             locks_.unlock(extents);
             return false;
@@ -178,9 +162,12 @@ class PartSearch {
 
     /// Every task reserves in ascending order and stops at the first refusal, so one of them always gets on.
     void reserve_all() {
-        auto wanted = concatenated(indices_below(parts_.count()), [&](int part) { return reservation_of(part); });
+        auto wanted = concatenated(indices_below(parts_.count()), [&](int part) { return parts_.extents_of(part); });
         std::ranges::sort(wanted);
-        locks_.lock_alone(wanted);
+        const auto now = this_second();
+        locks_.unlock({{reservations_in(now - 1), end_of_extents}});
+        for (const auto extent : wanted)
+            if (!locks_.lock_alone({reservation_of(extent, now), reservation_of(extent, now + 1)})) return;
     }
 
     FileLocks locks_;

@@ -11,9 +11,9 @@
 
 #include "base/checksum.hpp"
 #include "base/text.hpp"
-#include "gather/common_folder.hpp"
 #include "gather/roster.hpp"
 #include "launchers/launch.hpp"
+#include "probe/common_folder.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {

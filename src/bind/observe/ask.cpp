@@ -16,9 +16,9 @@ namespace tilebind {
 namespace {
 
 /// Empty if the writer has not finished in time.
-std::optional<std::string> read_in_time(const Descriptor& pipe) {
+std::optional<std::string> read_in_time(const Descriptor& pipe, std::chrono::seconds patience) {
     using namespace std::chrono;
-    const auto deadline = steady_clock::now() + 30s;
+    const auto deadline = steady_clock::now() + patience;
     std::string text;
     std::array<char, 4096> buffer{};
     while (steady_clock::now() < deadline && text.size() < limits::file_bytes) {
@@ -33,7 +33,7 @@ std::optional<std::string> read_in_time(const Descriptor& pipe) {
 
 }  // namespace
 
-std::string launchers_answer(std::vector<std::string> words, const Environment& environment) {
+std::string answer_of(std::vector<std::string> words, const Environment& environment, std::chrono::seconds patience) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return "";
     const Descriptor output(ends[0]);
@@ -50,7 +50,7 @@ std::string launchers_answer(std::vector<std::string> words, const Environment& 
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (error != 0) return "";
-    const auto text = read_in_time(output);
+    const auto text = read_in_time(output, patience);
     if (!text) kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -7,7 +8,7 @@
 
 namespace tilebind {
 
-/// The output of a launcher's own command, run with these variables. Empty if it fails or takes half a minute.
-std::string launchers_answer(std::vector<std::string> words, const Environment& environment);
+/// The output of a command, run with these variables. Empty if it fails, or is killed after `patience`.
+std::string answer_of(std::vector<std::string> words, const Environment& environment, std::chrono::seconds patience);
 
 }  // namespace tilebind

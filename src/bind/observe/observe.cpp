@@ -45,7 +45,7 @@ Job observe_job(const Environment& environment, RankOverride given, Moment momen
     auto launch = ancestry_of(getpid(), environment);
     if (launch.launcher != nullptr && launch.launcher->rank.ask != nullptr) {
         const auto run = [&](const std::vector<std::string>& words) {
-            return launchers_answer(words, launch.variables);
+            return answer_of(words, launch.variables, std::chrono::seconds(30));
         };
         launch.variables = launch.variables.with(launch.launcher->rank.ask(launch.variables, run));
     }

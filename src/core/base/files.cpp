@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <dirent.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -10,6 +11,7 @@
 #include <cerrno>
 #include <memory>
 #include <system_error>
+#include <thread>
 
 #include "base/text.hpp"
 #include "tilebind/limits.hpp"
@@ -86,6 +88,16 @@ Descriptor open_private_folder(const std::string& path) {
 Descriptor open_in(const Descriptor& folder, const std::string& name, int flags) {
     return Descriptor(
         openat(folder.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
+}
+
+bool lock_in_time(const Descriptor& file, std::chrono::milliseconds patience) {
+    constexpr std::chrono::milliseconds pause(2);
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK || std::chrono::steady_clock::now() >= deadline) return false;
+        std::this_thread::sleep_for(pause);
+    }
+    return true;
 }
 
 struct flock byte_range(off_t start, off_t length, short type) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/types.h>
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,6 +48,8 @@ bool is_private(const Descriptor& file, mode_t type);
 Descriptor open_private_folder(const std::string& path);
 /// Follows no link and waits for no pipe that another put there. A new file is private.
 Descriptor open_in(const Descriptor& folder, const std::string& name, int flags);
+/// Takes the flock of a file or folder. Its holder may be stopped, so this fails after `patience`.
+bool lock_in_time(const Descriptor& file, std::chrono::milliseconds patience);
 /// The bytes of a file that fcntl is to lock.
 struct flock byte_range(off_t start, off_t length = 1, short type = F_WRLCK);
 

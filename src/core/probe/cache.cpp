@@ -11,6 +11,7 @@
 #include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "probe/common_folder.hpp"
 #include "probe/topology.hpp"
 #include "tilebind/probe.hpp"
 
@@ -18,7 +19,7 @@ namespace tilebind {
 namespace {
 
 /// Raised whenever discovery records something new, so that no build reads the poorer file of another.
-constexpr int cache_schema = 4;
+constexpr int cache_schema = 5;
 
 /// Changes whenever hwloc's answer could. Empty when that cannot be told.
 std::optional<std::uint64_t> machine_key() {
@@ -38,12 +39,11 @@ std::optional<std::uint64_t> machine_key() {
     return checksum(facts);
 }
 
-std::optional<std::string> cache_folder(const Environment& environment) {
-    const auto chosen = environment.get("TILEBIND_CACHE").value_or("");
-    if (lower(chosen) == "off") return std::nullopt;
-    if (!chosen.empty()) return std::string(chosen);
-    const auto temporary = environment.get("TMPDIR").value_or("");
-    return fmt::format("{}/tilebind-{}", temporary.empty() ? "/tmp" : temporary, geteuid());
+/// Closed if there is to be no cache. It is never in TMPDIR, which nodes may share or each launch have anew.
+Descriptor cache_folder(const Environment& environment) {
+    const std::string chosen(environment.get("TILEBIND_CACHE").value_or(""));
+    if (lower(chosen) == "off") return Descriptor(-1);
+    return chosen.empty() ? node_folder(true).descriptor : open_private_folder(chosen);
 }
 
 class CacheFile {
@@ -86,10 +86,9 @@ class CacheFile {
 }  // namespace
 
 Node cached_machine_topology(const Environment& environment) {
-    const auto path = cache_folder(environment);
-    const auto key = path ? machine_key() : std::nullopt;
+    const auto key = machine_key();
     if (!key) return read_machine_topology();
-    const auto folder = open_private_folder(*path);
+    const auto folder = cache_folder(environment);
     if (!folder) return read_machine_topology();
 
     // One rank asks hwloc while the others wait for its answer. The lock dies with its holder, and a holder that is

@@ -35,6 +35,18 @@ class OpenFiles {
     Descriptor folder_;
 };
 
+/// Empty for a client that has only opened the card, or has ended. The driver then writes its pid as "<123>".
+std::optional<GpuContext> read_i915_client(const std::string& folder, int card) {
+    const auto pid = whole_number(read_value(folder + "/pid"));
+    const auto bytes = wide_number(read_value(folder + "/total_device_memory_buffer_objects/created_bytes"));
+    const auto has_worked = [&](const std::string& engine) {
+        return wide_number(read_value(fmt::format("{}/busy/{}", folder, engine))) > 0;
+    };
+    if (!pid || (bytes < least_used_bytes && std::ranges::none_of(list_folder(folder + "/busy"), has_worked)))
+        return std::nullopt;
+    return GpuContext{*pid, {card}, std::max<std::uint64_t>(bytes, 1)};
+}
+
 }  // namespace
 
 std::vector<GpuContext> parse_drm_client(const Node& node, pid_t pid, std::string_view fdinfo) {
@@ -113,12 +125,24 @@ std::optional<std::vector<GpuContext>> kfd_contexts(const Node& node, const Kern
     return contexts;
 }
 
+std::optional<std::vector<GpuContext>> i915_contexts(const Node& node, const KernelFiles& files) {
+    std::vector<GpuContext> contexts;
+    bool is_listed = false;
+    for (int card = 0; card < count_of(node.cards); ++card) {
+        const auto drm = files.pci(node.cards[card].pci) + "/drm";
+        for (const int number : numbered_entries(drm, "card")) {
+            const auto clients = fmt::format("{}/card{}/clients", drm, number);
+            is_listed = is_listed || exists(clients);
+            for (const auto& client : list_folder(clients))
+                if (const auto context = read_i915_client(fmt::format("{}/{}", clients, client), card))
+                    contexts.push_back(*context);
+        }
+    }
+    return is_listed ? std::optional(contexts) : std::nullopt;
+}
+
 bool has_open_file(const KernelFiles& files, pid_t pid, std::string_view start) {
-    const auto process = files.path(proc_path(pid, ""));
-    const auto descriptors = numbered_entries(process + "fd", "");
-    const OpenFiles open_files(process);
-    return std::ranges::any_of(descriptors,
-                               [&](int descriptor) { return open_files.path_of(descriptor).starts_with(start); });
+    return !descriptors_of(files.path(proc_path(pid, "")), start).empty();
 }
 
 }  // namespace tilebind

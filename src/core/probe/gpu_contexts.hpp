@@ -21,6 +21,9 @@ std::vector<GpuContext> parse_drm_client(const Node& node, pid_t pid, std::strin
 std::optional<std::vector<GpuContext>> drm_contexts(const Node& node, const KernelFiles& files, pid_t pid);
 /// Those of all processes, by their ids on the host. Empty if AMD's driver does not list them.
 std::optional<std::vector<GpuContext>> kfd_contexts(const Node& node, const KernelFiles& files);
+/// The same from Intel's out-of-tree i915, which tells no tile. Empty under a driver that lists no clients.
+std::optional<std::vector<GpuContext>> i915_contexts(const Node& node, const KernelFiles& files);
+
 /// Whether the process has a file open whose path starts so.
 bool has_open_file(const KernelFiles& files, pid_t pid, std::string_view start);
 

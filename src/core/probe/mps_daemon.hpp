@@ -17,7 +17,7 @@ struct MpsDaemon {
     std::optional<Environment> variables = {};
 };
 
-/// The one that a CUDA program with this environment would become a client of.
+/// The one that a CUDA program with this environment would become a client of, if it is this user's or root's.
 std::optional<MpsDaemon> find_mps_daemon(const Environment& environment);
 
 }  // namespace tilebind

@@ -53,6 +53,18 @@ std::optional<Environment> environment_of(pid_t pid) {
     return block ? std::optional(parse_variables(*block)) : std::nullopt;
 }
 
+std::vector<std::string> descriptors_of(const std::string& process, std::string_view start) {
+    // Some launchers leave each rank a descriptor for every other, so the path is not walked anew for each.
+    const Descriptor folder(open((process + "fd").c_str(), O_PATH | O_CLOEXEC));
+    std::vector<std::string> found;
+    std::string target(start.size(), '\0');
+    for (const auto& number : list_folder(process + "fd"))
+        if (readlinkat(folder.get(), number.c_str(), target.data(), target.size()) == count_of(start) &&
+            target == start)
+            found.push_back(fmt::format("{}fd/{}", process, number));
+    return found;
+}
+
 std::string arguments_of(pid_t pid) { return read_file(proc_path(pid, "cmdline")).value_or(""); }
 
 long long ticks_since_boot() {

@@ -37,6 +37,8 @@ std::optional<Process> process_of(pid_t pid);
 std::optional<Process> living_process(pid_t pid);
 /// As the process started with it. Empty on failure, with errno set.
 std::optional<Environment> environment_of(pid_t pid);
+/// The entries of `process`/fd, as whole paths, that lead to a file whose name starts so. `process` ends with a slash.
+std::vector<std::string> descriptors_of(const std::string& process, std::string_view start);
 /// Divided by null characters.
 std::string arguments_of(pid_t pid);
 long long ticks_since_boot();

@@ -144,7 +144,7 @@ SavedScripts::Reader reader_beside(const std::string& script) {
 std::optional<std::string> release_of_slurm(const Invocation& invocation) {
     if (invocation.has("slurm") || !invocation.environment.has("SLURM_JOB_ID")) return invocation.get("slurm");
     // "slurm 24.11.5"
-    const auto answer = launchers_answer({"srun", "--version"}, invocation.environment);
+    const auto answer = answer_of({"srun", "--version"}, invocation.environment, std::chrono::seconds(30));
     const auto words = split(trim(answer), ' ');
     return words.size() == 2 && holds(words[1], '.') ? std::optional(std::string(words[1])) : std::nullopt;
 }

@@ -22,7 +22,8 @@ Json list_or_null(const Node& node, const std::optional<std::vector<DeviceId>>& 
 std::optional<std::vector<DeviceId>> in_use(const RunningLaunch& launch, std::size_t worker) {
     const auto& use = launch.uses[worker];
     if (!use) return std::nullopt;
-    return use->devices.empty() ? use->devices : launch.verdict.sample_placements[worker].assigned;
+    const auto& judged = launch.verdict.sample_placements[worker].assigned;
+    return use->devices.empty() || judged.empty() ? use->devices : judged;
 }
 
 Json placement_object(const Node& node, const Placement& placement) {

@@ -7,7 +7,7 @@
 #include "audit/placement.hpp"
 #include "base/checksum.hpp"
 #include "base/text.hpp"
-#include "gather/common_folder.hpp"
+#include "probe/common_folder.hpp"
 #include "tilebind/audit.hpp"
 
 namespace tilebind {

@@ -59,8 +59,13 @@ Placement placement_under(const Node& node, const Environment& environment) {
         return parse_device_names(node, environment.get(name).value_or("")).value_or(std::vector<DeviceId>{});
     };
     placement.assigned = listed(variable::assigned_devices);
-    // A later mask can have overruled what tilebind assigned.
-    if (std::ranges::any_of(placement.assigned, [&](DeviceId id) { return find_device(seen, id) == nullptr; }))
+    const auto options = request_of(mark_in(environment).options);
+    // A later mask can have overruled what tilebind assigned. Under --mps the numbers count among the daemon's GPUs.
+    const bool is_overruled =
+        std::ranges::any_of(placement.assigned, [&](DeviceId id) { return find_device(seen, id) == nullptr; });
+    if (is_overruled && options.mps && seen.devices.size() == placement.assigned.size())
+        placement.visible = placement.assigned;
+    else if (is_overruled)
         placement.assigned.clear();
     placement.cpu_only = environment.get(variable::assigned_devices) == "none";
     placement.planned = placement.cpu_only || !placement.assigned.empty();
@@ -68,7 +73,6 @@ Placement placement_under(const Node& node, const Environment& environment) {
     placement.denied = filtered(node.leaves(), [&](DeviceId leaf) { return node.access(leaf) == Access::denied; });
     placement.uses_oneccl = is_set_up_for_oneccl(environment, placement.planned);
     placement.nic = named_nics(node, environment, {});
-    const auto options = request_of(mark_in(environment).options);
     placement.uses_mps = environment.has(mps_pipe_variable) || options.mps;
     placement.shares_cores = options.share_cores;
     placement.nic_by_numa = has_numa_nic_policy(environment);

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "observe/ancestry.hpp"
+#include "probe/shown_variables.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -46,6 +47,7 @@ Worker worker_of(const Process& process, std::vector<pid_t>& unreadable) {
     if (!worker.environment && (errno == EACCES || errno == EPERM) && pid > 1 && living_process(pid))
         unreadable.push_back(pid);
     if (const auto running = worker.environment ? running_rank(pid, *worker.environment) : std::nullopt) {
+        if (auto newer = variables_in_force(pid)) worker.environment = std::move(newer);
         worker.rank = running->rank;
         worker.launcher = running->launcher;
         // In a pid namespace a launch may have no name.

@@ -32,7 +32,9 @@ GpuUsers::GpuUsers(const Node& node, const std::optional<std::string>& root,
         }
     const auto of_amd = root && has(Vendor::amd) ? kfd_contexts(node, files_) : std::nullopt;
     if (of_amd) add_listed(*of_amd, "/dev/kfd");
-    if (has(Vendor::intel) || (has(Vendor::amd) && !of_amd)) {
+    const auto of_intel = root && has(Vendor::intel) ? i915_contexts(node, files_) : std::nullopt;
+    if (of_intel) add_listed(*of_intel, "/dev/dri/");
+    if ((has(Vendor::intel) && !of_intel) || (has(Vendor::amd) && !of_amd)) {
         reads_drm_ = root && exists(files_.pci(node.card(leaves[0]).pci) + "/drm");
         lists_all_ = lists_all_ && reads_drm_;
     }
@@ -50,10 +52,7 @@ void GpuUsers::add_listed(std::vector<GpuContext> contexts, std::string_view dev
     append(listed_, contexts);
 }
 
-std::vector<pid_t> GpuUsers::pids() const {
-    auto all = transformed(listed_, &GpuContext::pid);
-    return all;
-}
+std::vector<pid_t> GpuUsers::pids() const { return transformed(listed_, &GpuContext::pid); }
 
 std::optional<GpuUse> GpuUsers::use_of(std::span<const pid_t> pids) const {
     std::map<DeviceId, std::uint64_t> held;

@@ -174,6 +174,11 @@ class LaunchReader {
         if (use.devices.empty()) return;
         const auto told =
             placement.assigned.empty() ? placement.visible.value_or(std::vector<DeviceId>{}) : placement.assigned;
+        // A driver that names only the card does not tell which of several visible parts is in use.
+        const auto hides_part = [&](DeviceId device) {
+            return std::ranges::count_if(told, [&](DeviceId one) { return device.contains(one); }) > 1;
+        };
+        if (placement.assigned.empty() && std::ranges::any_of(use.devices, hides_part)) return;
         std::vector<DeviceId> used;
         for (const auto device : use.devices) {
             // A driver may name only the card, and the variables its part.

@@ -13,6 +13,8 @@ struct CommonFolder {
 
 /// The folder that all of this user's processes on this node find, whatever their TMPDIR or user namespace.
 /// One that `needs_space` is another while the usual one is full.
+CommonFolder node_folder(bool needs_space);
+/// The same, unless TILEBIND_MEETING names another.
 CommonFolder common_folder(const Environment& environment, bool needs_space);
 
 /// Process ids in that folder mean something only to processes that have the same.
