@@ -227,8 +227,8 @@ std::vector<std::string> sift_launcher_flags(std::vector<std::string>& texts) {
         const bool is_own = is_among(lower(first.substr(0, first.find('='))), own_with_value) || !take_any_flag(words);
         const std::size_t own = first == "--" ? words.size() : is_among(lower(first), own_with_value) ? 2 : 1;
         if (is_own) words = words.subspan(std::min(own, words.size()));
-        for (const auto& word : before.first(before.size() - words.size()))
-            (is_own ? texts : flags).push_back(word.text);
+        auto& sifted = is_own ? texts : flags;
+        for (const auto& word : before.first(before.size() - words.size())) sifted.push_back(word.text);
     }
     return flags;
 }

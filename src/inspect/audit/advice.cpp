@@ -41,8 +41,9 @@ std::string pooled_reports(const Observation& observation, const std::string& ow
     if (!is_private(file, S_IFREG) || !append_within_limit(file, own)) return "";
     lseek(file.get(), 0, SEEK_SET);
     auto all = read_all(file).value_or("");
-    const bool is_last =
-        std::ranges::count(all, '\n') >= job.rank.local_size && unlinkat(folder.descriptor.get(), name.c_str(), 0) == 0;
+    if (std::ranges::count(all, '\n') < job.rank.local_size) return "";
+    // Several tasks may find it complete, and only one can remove it.
+    const bool is_last = unlinkat(folder.descriptor.get(), name.c_str(), 0) == 0;
     return is_last ? all : "";
 }
 

@@ -123,7 +123,8 @@ struct JobAudit::State {
     Value& intern(ByText<Value>& known, std::string_view text, Make make) {
         if (const auto found = known.find(text); found != known.end()) return found->second;
         // A parsed node takes up to some ten times its text.
-        if ((distinct_bytes += text.size()) > 4 * limits::file_bytes)
+        distinct_bytes += text.size();
+        if (distinct_bytes > 4 * limits::file_bytes)
             refuse(
                 "the reports hold more than {} MiB of distinct descriptions, which is the limit; audit fewer hosts at "
                 "once",
@@ -156,8 +157,8 @@ struct JobAudit::State {
             ++damaged;
             return;
         }
-        if (++lines > limits::ranks_per_job)
-            refuse("there are more reports than the limit of {}", limits::ranks_per_job);
+        ++lines;
+        if (lines > limits::ranks_per_job) refuse("there are more reports than the limit of {}", limits::ranks_per_job);
         const auto& report = text->report;
         auto& host = *intern(host_named, report.host, [&] { return &hosts.emplace_back(Host{report.host, 0, {}}); });
         if (host.ranks.size() == limits::ranks_per_node)

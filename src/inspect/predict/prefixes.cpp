@@ -80,12 +80,16 @@ std::size_t prefix_length(std::span<const Word> words) {
     if (row == known_prefixes.end() || (name == "command" && words.size() > 1 && words[1].text == "-v")) return 0;
     std::size_t at = 1;
     const auto skip_flags = [&] {
-        while (at < words.size() && words[at].text.starts_with('-') && words[at++].text != "--")
-            if (is_among(words[at - 1].text, row->flags_with_value)) ++at;
+        while (at < words.size() && words[at].text.starts_with('-')) {
+            const auto& flag = words[at].text;
+            at += is_among(flag, row->flags_with_value) ? 2 : 1;
+            if (flag == "--") break;
+        }
     };
     skip_flags();
     if (!std::empty(row->subcommands)) {
-        if (at >= words.size() || !is_among(words[at++].text, row->subcommands)) return 0;
+        if (at >= words.size() || !is_among(words[at].text, row->subcommands)) return 0;
+        ++at;
         skip_flags();
     }
     at += row->operands;

@@ -18,7 +18,10 @@ void judge_together(const Node& node, const std::vector<LineVerdict*>& members, 
     for (auto* member : members) {
         auto& placement = placements.emplace_back(member->sample_placements.at(0));
         placement.rank = count_of(placements) - 1;
-        for (const auto gpu : placement.job_devices) share_a_gpu = !used.insert(gpu).second || share_a_gpu;
+        for (const auto gpu : placement.job_devices) {
+            share_a_gpu = share_a_gpu || used.contains(gpu);
+            used.insert(gpu);
+        }
         lines.insert(member->line);
         member->is_in_another = member != members[0];
     }

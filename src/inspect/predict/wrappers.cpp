@@ -116,7 +116,8 @@ class WrapperChain {
     void carry(StartingRank rank, std::vector<StartingRank>& arrived) {
         rank.run = nullptr;
         is_first_ = arrived.empty();
-        while (rank.run == nullptr && !rank.command.empty() && ++rank.wrappers < limits::nesting) {
+        while (rank.run == nullptr && !rank.command.empty() && rank.wrappers < limits::nesting) {
+            ++rank.wrappers;
             if (const auto workers = rank.parent ? std::nullopt : read_worker_line(rank.command))
                 return start_workers(*workers, std::move(rank), arrived);
             if (!take_wrapper(rank)) break;

@@ -30,7 +30,11 @@ Number applied(std::string_view sign, Number left, Number right) {
     }
     if (sign == "**") {
         unsigned long long power = 1;
-        for (auto base = x, rest = y; rest > 0; rest /= 2, base *= base) power *= rest % 2 != 0 ? base : 1;
+        auto base = x;
+        for (auto rest = y; rest > 0; rest /= 2) {
+            if (rest % 2 != 0) power *= base;
+            base *= base;
+        }
         return b < 0 ? std::nullopt : Number(power);
     }
     const std::array<std::pair<std::string_view, long long>, 16> results{{{"+", x + y},
@@ -103,8 +107,11 @@ class Calculator {
 
     /// Reads an operand that takes effect only if `taken`, which may be unknown.
     Number guarded(Number taken, auto read) {
-        const auto outer = std::exchange(is_live_, is_live_ == 0 || taken == 0 ? 0 : taken ? is_live_ : std::nullopt);
-        const auto value = ++depth_ < limits::nesting ? read() : std::nullopt;
+        const auto outer = is_live_;
+        if (taken == 0) is_live_ = 0;
+        if (!taken && is_live_ != 0) is_live_.reset();
+        ++depth_;
+        const auto value = depth_ < limits::nesting ? read() : std::nullopt;
         --depth_;
         is_live_ = outer;
         return value;
@@ -164,8 +171,9 @@ class Calculator {
             if (!is_among(sign, {"+", "-", "++", "--", "!", "~"})) return std::nullopt;
             rest_.remove_prefix(1);
             const auto value = guarded(1, [&] { return operand(); });
-            return sign == "!" ? applied("==", value, 0)
-                               : applied(sign[0] == '+' ? "+" : "-", sign == "~" ? -1 : 0, value);
+            if (sign == "!") return applied("==", value, 0);
+            if (sign == "~") return applied("-", -1, value);
+            return applied(sign.substr(0, 1), 0, value);
         }
         if (name_length(rest_) > 0) return variable_operand();
         const auto text = rest_.substr(0, rest_.find_first_of(" \t\n+-*/%<>=!&|^~?:,()[]"));
@@ -182,7 +190,9 @@ class Calculator {
             while (own < binary_signs.size() && !is_among(sign, std::data(binary_signs)[own])) ++own;
             if (sign.empty() || own == binary_signs.size()) return left;
             rest_.remove_prefix(sign.size());
-            const auto taken = sign == "&&" ? left : sign == "||" ? applied("==", left, 0) : 1;
+            Number taken = 1;
+            if (sign == "&&") taken = left;
+            if (sign == "||") taken = applied("==", left, 0);
             const auto right = guarded(taken, [&] { return binary(sign == "**" ? own : own + 1); });
             left = applied(sign, left, taken == 0 ? 0 : right);
         }
@@ -194,7 +204,8 @@ class Calculator {
         const auto yes = guarded(condition, [&] { return sequence(); });
         if (!accept(":")) return std::nullopt;
         const auto no = guarded(applied("==", condition, 0), [&] { return conditional(); });
-        return !condition ? std::nullopt : *condition != 0 ? yes : no;
+        if (!condition) return std::nullopt;
+        return *condition != 0 ? yes : no;
     }
 
     Number sequence() {

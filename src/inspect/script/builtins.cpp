@@ -128,7 +128,12 @@ void Shell::declare(const std::string& command, std::span<const std::string> typ
 void Shell::read_into(std::span<const std::string> arguments) {
     std::string flags;
     Values names;
-    for (const auto& argument : arguments) (argument.starts_with('-') ? flags : names.emplace_back()) += argument;
+    for (const auto& argument : arguments) {
+        if (argument.starts_with('-'))
+            flags += argument;
+        else
+            names.push_back(argument);
+    }
     const auto line = context_.input.substr(0, context_.input.find('\n'));
     const bool is_plain = flags.find_first_not_of("-ra") == std::string::npos && has_known_shape(line) &&
                           line.size() + 1 == context_.input.size() && !holds(line, '\\');

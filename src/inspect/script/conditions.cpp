@@ -8,8 +8,6 @@
 namespace tilebind {
 namespace {
 
-Truth negated(Truth truth) { return truth ? Truth(!*truth) : truth; }
-
 Truth is_filled(const std::string& value) {
     return is_one_mark(value) && !has_known_shape(value) ? Truth() : !value.empty();
 }
@@ -39,11 +37,14 @@ Truth tested(std::span<const std::string> words, bool is_extended, ShellVariable
         const std::string_view sign = is_or ? (is_extended ? "||" : "-o") : (is_extended ? "&&" : "-a");
         int level = 0;
         for (std::size_t at = 0; at + 1 < words.size(); ++at) {
-            level += words[at] == "(" ? 1 : words[at] == ")" ? -1 : 0;
+            if (words[at] == "(") ++level;
+            if (words[at] == ")") --level;
             if (at == 0 || level != 0 || words[at] != sign) continue;
             const auto left = tested(words.first(at), is_extended, variables, depth + 1);
             const auto right = tested(words.subspan(at + 1), is_extended, variables, depth + 1);
-            return left == is_or || right == is_or ? Truth(is_or) : left && right ? Truth(!is_or) : Truth();
+            // One true side decides an "or", and one false side an "and", whatever the other is.
+            if (left == is_or || right == is_or) return is_or;
+            return left && right ? Truth(!is_or) : Truth();
         }
     }
     if (words.size() < 2) return words.empty() ? Truth(false) : is_filled(words[0]);

@@ -95,12 +95,14 @@ std::string unescaped(std::string_view text) {
     for (std::size_t at = 0; at < text.size(); ++at) {
         const auto known = text[at] == '\\' && at + 1 < text.size() ? std::string_view("nt\\'\"").find(text[at + 1])
                                                                     : std::string_view::npos;
-        if (text[at] != '\\')
+        if (text[at] != '\\') {
             result += text[at];
-        else if (known != std::string_view::npos)
-            result += (++at, std::string_view("\n\t\\'\"")[known]);
-        else
+        } else if (known != std::string_view::npos) {
+            result += std::string_view("\n\t\\'\"")[known];
+            ++at;
+        } else {
             result += unknown_text("\\");
+        }
     }
     return result;
 }
@@ -132,7 +134,10 @@ std::optional<Expander::Items> Expander::look_up(const std::string& name, std::s
         if (!is_list && own != key) continue;
         // Messages and the better line then name the variable, and not what it was set from.
         const bool renamed = !is_list && !is_argument && is_one_mark(value);
-        items.push_back(!renamed ? value : has_known_shape(value) ? unknown_word(source) : unknown_text(source));
+        if (renamed)
+            items.push_back(has_known_shape(value) ? unknown_word(source) : unknown_text(source));
+        else
+            items.push_back(value);
     }
     return items;
 }
@@ -154,7 +159,8 @@ std::optional<Expander::Items> Expander::edited(Items items, std::string_view op
         if (!is_known(item) || !is_known(wanted) || std::max(item.size(), wanted.size()) > longest_edited)
             return std::nullopt;
         variables_.spend(item.size() * item.size() * (sign == '/' ? 16 : 1));
-        if (const auto [start, end] = slice_of(count_of(item), *offset, *length); sign == ':')
+        const auto [start, end] = slice_of(count_of(item), *offset, *length);
+        if (sign == ':')
             item = item.substr(start, end - start);
         else if (sign == '#' || sign == '%')
             item = trimmed_by(item, wanted, sign == '#', twice);
@@ -205,7 +211,8 @@ void Expander::expand_parameter(std::string_view source, bool quoted, Pieces& pi
     if (!items) return give_up();
     if (prefix == '#' || (prefix == '!' && is_list)) {
         if (!std::ranges::all_of(*items, is_list ? has_known_shape : is_known)) return give_up();
-        items = {std::to_string(is_list ? items->size() : items->empty() ? 0 : items->front().size())};
+        const auto length = items->empty() ? 0 : items->front().size();
+        items = {std::to_string(is_list ? items->size() : length)};
         if (const auto* variable = variables_.find(name); prefix == '!' && variable != nullptr) {
             items->clear();
             for (const auto& item : variable->items) items->push_back(item.first);
@@ -282,7 +289,8 @@ void Expander::split_fields(const Pieces& pieces, Items& fields) {
     bool is_open = false;
     bool after_blank = false;  // Blanks beside another separator belong to it.
     const auto add = [&](std::string_view text) {
-        if (!std::exchange(is_open, true)) fields.emplace_back();
+        if (!is_open) fields.emplace_back();
+        is_open = true;
         fields.back() += text;
         after_blank = false;
     };
@@ -295,9 +303,11 @@ void Expander::split_fields(const Pieces& pieces, Items& fields) {
             if (!holds(between, c) || !is_known(between)) {
                 add({&c, 1});
             } else if (c == ' ' || c == '\t' || c == '\n') {
-                after_blank = std::exchange(is_open, false) || after_blank;
+                after_blank = after_blank || is_open;
+                is_open = false;
             } else {
-                if (!std::exchange(is_open, false) && !after_blank) fields.emplace_back();
+                if (!is_open && !after_blank) fields.emplace_back();
+                is_open = false;
                 after_blank = false;
             }
         }

@@ -20,8 +20,11 @@ std::string without_invisibles(std::string_view line, std::size_t number) {
         if (byte == '\r' || byte > 127) {
             for (const auto text : invisible)
                 if (line.starts_with(text)) length = text.size();
-            for (const auto text : spaces)
-                if (line.starts_with(text)) length = (plain += ' ', text.size());
+            for (const auto text : spaces) {
+                if (!line.starts_with(text)) continue;
+                plain += ' ';
+                length = text.size();
+            }
         }
         if (length == 0) plain += line[0];
         line.remove_prefix(std::max<std::size_t>(length, 1));

@@ -83,9 +83,12 @@ Truth Shell::run(std::span<const Statement> block) {
 }
 
 Truth Shell::run(const Statement& statement) {
-    if (!keeps_line_) context_.line = statement.line;
-    if (!keeps_line_) context_.offset = statement.offset;
-    if (++depth_ > 2 * limits::nesting)
+    if (!keeps_line_) {
+        context_.line = statement.line;
+        context_.offset = statement.offset;
+    }
+    ++depth_;
+    if (depth_ > 2 * limits::nesting)
         refuse("commands nest deeper than the limit of {}; give only the launch and what it needs",
                2 * limits::nesting);
     variables_.spend(256);
@@ -97,8 +100,9 @@ Truth Shell::run(const Statement& statement) {
         });
     };
     if (statement.in_background) {
+        ++background_jobs_;
         const bool outer = std::exchange(context_.in_background, true);
-        const int outer_job = std::exchange(context_.background_job, open_loops_ > 0 ? 0 : ++background_jobs_);
+        const int outer_job = std::exchange(context_.background_job, open_loops_ > 0 ? 0 : background_jobs_);
         apart(way);
         context_.in_background = outer;
         context_.background_job = outer_job;
@@ -106,7 +110,9 @@ Truth Shell::run(const Statement& statement) {
         way();
     }
     --depth_;
-    return statement.in_background ? true : status && statement.is_negated ? !*status : status;
+    // The shell does not wait for a background job's status.
+    if (statement.in_background) return true;
+    return statement.is_negated ? negated(status) : status;
 }
 
 Truth Shell::run_compound(const Statement& statement) {
@@ -133,15 +139,16 @@ Truth Shell::run_compound(const Statement& statement) {
                 blocks[1],
                 [&] {
                     const auto truth = run(blocks[0]);
-                    return truth ? Truth(*truth == (words[0] == "while")) : truth;
+                    return words[0] == "while" ? truth : negated(truth);
                 },
                 [] {});
             break;
         case Kind::counting:
             run_loop(
                 blocks[0],
-                [&, step = words.data()]() mutable {
-                    expander_.number(*std::exchange(step, &words[2]));
+                [&, is_first = true]() mutable {
+                    expander_.number(is_first ? words[0] : words[2]);
+                    is_first = false;
                     return trim(words[1]).empty() ? true : is_true(words[1]);
                 },
                 [] {});
@@ -174,7 +181,8 @@ Truth Shell::run_pipeline(const Statements& stages) {
         apart([&] { status = run(stage); });
         start = end;
     }
-    output_ = std::move(earlier += output_);
+    earlier += output_;
+    output_ = std::move(earlier);
     context_ = outer;
     return status;
 }
@@ -213,10 +221,9 @@ void Shell::run_choice(const Statement& statement) {
         for (const auto& typed : block[0].words) {
             const auto pattern = expander_.pattern(typed);
             variables_.spend(pattern.size() * subject.size());
-            if (pattern != "*" && (!is_known(pattern) || !is_known(subject) || holds(pattern, '(')))
-                matches = matches == true ? matches : Truth();
-            else if (matches_pattern(pattern, subject))
-                matches = true;
+            const bool is_open = pattern != "*" && (!is_known(pattern) || !is_known(subject) || holds(pattern, '('));
+            if (is_open && matches == false) matches.reset();
+            if (!is_open && matches_pattern(pattern, subject)) matches = true;
         }
         if (matches != false) ways.emplace_back([&] { run(std::span(block).subspan(1)); });
         if (matches == true) return one_of(ways);
@@ -235,7 +242,8 @@ void Shell::run_loop(const Statements& body, const std::function<Truth()>& goes_
         for (bool is_first = true; flow_ == Flow::onward; is_first = false) {
             const auto truth = goes_on();
             if (truth == false) break;
-            if (truth && ++rounds_ <= most_rounds) {
+            if (truth && rounds_ < most_rounds) {
+                ++rounds_;
                 round();
                 continue;
             }
@@ -262,8 +270,10 @@ void Shell::run_each(const Statement& statement) {
     std::size_t next = 0;
     const auto take_next = [&] {
         if (next == values.size()) return Truth(false);
-        variables_.assign(name, values[next]);
-        return has_known_shape(values[next++]) ? Truth(true) : Truth();
+        const auto& value = values[next];
+        ++next;
+        variables_.assign(name, value);
+        return has_known_shape(value) ? Truth(true) : Truth();
     };
     run_loop(statement.blocks[0], take_next, [&] { variables_.forget(name); });
 }
@@ -281,7 +291,8 @@ void Shell::one_of(const std::vector<Way>& ways) {
         auto changes = variables_.undo(start);
         if (flow_ != Flow::out_of_script) outcomes.push_back(std::move(changes));
         may_have_left_ = may_have_left_ || (flow_ != Flow::onward && flow_ != Flow::out_of_script);
-        mildest = std::min(mildest, std::exchange(flow_, Flow::onward));
+        mildest = std::min(mildest, flow_);
+        flow_ = Flow::onward;
     }
     ++stretch_;
     // `if [ -z "$N" ]; then N=4; fi` is a default, as `${N:=4}` is.
@@ -354,7 +365,8 @@ void Shell::redirected(const Statement& statement, const Way& way) {
         if (before != nullptr || !is_one_mark(output_)) variables_.write_file(*path, output_);
         output_.clear();
     }
-    output_ = std::move(earlier += output_);
+    earlier += output_;
+    output_ = std::move(earlier);
     context_ = outer;
 }
 

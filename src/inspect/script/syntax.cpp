@@ -79,7 +79,14 @@ class Parser {
 
     bool accept(std::string_view sign) {
         skip_blanks();
-        return rest_.starts_with(sign) && !take(sign.size()).empty();
+        if (!rest_.starts_with(sign)) return false;
+        take(sign.size());
+        return true;
+    }
+
+    bool accept_pipe() {
+        skip_blanks();
+        return !rest_.starts_with("||") && (accept("|&") || accept("|"));
     }
 
     /// Enough of it to tell a keyword.
@@ -175,7 +182,8 @@ class Parser {
         Statements list;
         for (auto runs = Statement::Runs::always;; skip_lines()) {
             if (runs != Statement::Runs::always && rest_.empty()) return list;
-            list.emplace_back(pipeline()).runs = runs;
+            list.push_back(pipeline());
+            list.back().runs = runs;
             if (accept("&&"))
                 runs = Statement::Runs::on_success;
             else if (accept("||"))
@@ -190,7 +198,7 @@ class Parser {
         Statement whole{Kind::pipeline, line_, {}, {{}}};
         auto& stages = whole.blocks[0];
         stages.push_back(command());
-        while (skip_blanks(), !rest_.starts_with("||") && (accept("|&") || accept("|"))) {
+        while (accept_pipe()) {
             skip_lines();
             if (!rest_.empty()) stages.push_back(command());
         }
@@ -278,8 +286,8 @@ class Parser {
             auto next = word();
             if (next.empty()) break;
             made.words.push_back(std::move(next));
-            if (next = next_word(); made.words.size() == 1 && made.words[0] == "time" &&
-                                    (rest_.starts_with('(') || is_among(next, {"{", "for", "while", "if"}))) {
+            const bool block_follows = is_among(next_word(), {"{", "for", "while", "if"}) || rest_.starts_with('(');
+            if (made.words.size() == 1 && made.words[0] == "time" && block_follows) {
                 made = command();
                 return;
             }
@@ -289,7 +297,8 @@ class Parser {
     }
 
     Statement command() {
-        if (++depth_ > limits::nesting)
+        ++depth_;
+        if (depth_ > limits::nesting)
             refuse("line {}: blocks nest deeper than the limit of {}; give only the launch", line_, limits::nesting);
         const auto first = next_word();
         Statement made{Kind::simple, line_};

@@ -30,9 +30,16 @@ Printed formatted(Operands words, ShellVariables& variables) {
     for (std::size_t next = 1;;) {
         variables.spend(format.size());
         for (std::size_t at = 0; at < format.size(); ++at) {
-            const char kind = format[at] == '%' ? format[++at] : '%';
-            if (kind != '%' && kind != 's' && kind != 'd') return {};
-            const auto value = kind == '%' ? format.substr(at, 1) : next < words.size() ? words[next++] : "";
+            const bool is_conversion = format[at] == '%';
+            if (is_conversion) ++at;
+            const char kind = format[at];
+            if (!is_conversion || kind == '%') {
+                text += kind;
+                continue;
+            }
+            if (kind != 's' && kind != 'd') return {};
+            const auto value = next < words.size() ? words[next] : "";
+            next = std::min(next + 1, words.size());
             if (kind == 'd' && (!all_digits(value) || (value[0] == '0' && value != "0"))) return {};
             text += value;
         }

@@ -76,7 +76,10 @@ void ShellVariables::put(const std::string& name, std::optional<ShellVariable> v
     if (recordings_ > 0) journal_.emplace_back(name, before != nullptr ? std::optional(*before) : std::nullopt);
     if (is_file(name) || (before != nullptr && before->is_exported) || (variable && variable->is_exported))
         ++generation_;
-    if (!variable) return void(variables_.erase(name));
+    if (!variable) {
+        variables_.erase(name);
+        return;
+    }
     spend(cost_of(*variable));
     if (bytes_of(*variable) > limits::line_bytes) variable->items = {{"0", unknown_text("$" + name)}};
     variables_[name] = std::move(*variable);
@@ -130,7 +133,9 @@ std::size_t ShellVariables::record() {
 
 ShellVariables::Changes ShellVariables::undo(std::size_t start) {
     Changes changes;
-    const int outer = std::exchange(recordings_, 0) - 1;
+    // Taking a change back is no change to record.
+    const int outer = recordings_ - 1;
+    recordings_ = 0;
     for (; journal_.size() > start; journal_.pop_back()) {
         auto& [name, before] = journal_.back();
         if (const auto* now = find(name); !changes.contains(name))

@@ -170,9 +170,10 @@ void lay_out_intel(const Node& node, const Environment& environment, const Launc
         return;
     }
     const int each = count_of(cores) / layout.ranks;
-    for (int rank = 0; rank < layout.ranks; ++rank)
-        layout.signs[rank].emplace_back("I_MPI_PIN_INFO",
-                                        layout.cpus.emplace_back(run_of(cores, rank * each, each)).list());
+    for (int rank = 0; rank < layout.ranks; ++rank) {
+        layout.cpus.push_back(run_of(cores, rank * each, each));
+        layout.signs[rank].emplace_back("I_MPI_PIN_INFO", layout.cpus.back().list());
+    }
 }
 
 const Table<FlagRow> hydra_flags{

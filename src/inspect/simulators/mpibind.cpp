@@ -27,9 +27,16 @@ std::vector<Bitmap> dealt(const std::vector<Bitmap>& things, int takers) {
     std::vector<Bitmap> shares(takers);
     const int many = std::max(count_of(things), takers);
     const int few = std::min(count_of(things), takers);
-    for (int group = 0, member = 0; group < few; ++group)
-        for (const int end = member + many / few + (group < many % few ? 1 : 0); member < end; ++member)
-            shares[takers == few ? group : member] |= things[takers == few ? member : group];
+    int member = 0;
+    for (int group = 0; group < few; ++group) {
+        const int end = member + many / few + (group < many % few ? 1 : 0);
+        for (; member < end; ++member) {
+            if (takers == few)
+                shares[group] |= things[member];
+            else
+                shares[member] |= things[group];
+        }
+    }
     return shares;
 }
 

@@ -44,7 +44,8 @@ std::size_t next_socket(std::vector<SocketQueue>& sockets, std::size_t at, Deali
     for (std::size_t step = 0; step < sockets.size(); ++step) {
         const auto index = (at + step) % sockets.size();
         if (sockets[index].used < sockets[index].items.size()) return index;
-        if (!std::exchange(sockets[index].is_passed, true)) last_found = index;
+        if (!sockets[index].is_passed) last_found = index;
+        sockets[index].is_passed = true;
     }
     for (auto& socket : sockets) socket = {std::move(socket.items), socket.has_last_core};
     return next_socket(sockets, dealing == Dealing::block ? 0 : last_found, dealing);
@@ -60,12 +61,15 @@ std::vector<CpuSet> dealt(std::vector<SocketQueue> sockets, Dealing dealing, int
         for (int item = 0; item < each; ++item) {
             at = next_socket(sockets, at, dealing);
             auto& socket = sockets[at];
-            share |= socket.items[socket.used++];
+            share |= socket.items[socket.used];
+            ++socket.used;
             socket.is_passed = socket.has_last_core && socket.used == socket.items.size();
             if (dealing == Dealing::full_cyclic) at = (at + 1) % sockets.size();
         }
         if (dealing == Dealing::cyclic) at = (at + 1) % sockets.size();
-        if (dealing == Dealing::block && ++sockets[at].shares == most) sockets[at].used = sockets[at].items.size();
+        if (dealing != Dealing::block) continue;
+        ++sockets[at].shares;
+        if (sockets[at].shares == most) sockets[at].used = sockets[at].items.size();
     }
     return shares;
 }
@@ -202,10 +206,13 @@ class SlurmCpus {
             auto& queue = all.emplace_back(SocketQueue{.has_last_core = cpus.contains(socket.last())}).items;
             for (const auto& core : cores_) {
                 if (!core.intersects(socket & cpus)) continue;
-                if (whole) queue.push_back(core);
-                for (int cpu = core.first(), used = 0; !whole && cpu >= 0 && used < threads_;
-                     cpu = core.next(cpu), ++used)
-                    queue.emplace_back().insert(cpu);
+                if (whole) {
+                    queue.push_back(core);
+                    continue;
+                }
+                auto threads = core.members();
+                threads.resize(std::min(threads_, count_of(threads)));
+                for (const int cpu : threads) queue.emplace_back().insert(cpu);
             }
         }
         return all;

@@ -17,15 +17,18 @@ class GpuDealer {
     }
 
     std::vector<int> take(int task) {
-        auto own = !listed_.empty()                        ? listed(task)
-                   : step_.gpu_bind == "closest"           ? nearest(task)
-                   : step_.gpu_bind.starts_with("single:") ? single(task)
-                                                           : per_task(task);
+        auto own = chosen(task);
         for (const int gpu : own) ++takers_[gpu];
         return own;
     }
 
   private:
+    [[nodiscard]] std::vector<int> chosen(int task) const {
+        if (!listed_.empty()) return listed(task);
+        if (step_.gpu_bind == "closest") return nearest(task);
+        return step_.gpu_bind.starts_with("single:") ? single(task) : per_task(task);
+    }
+
     [[nodiscard]] std::vector<int> those(auto is_wanted) const { return indices_where(step_.gpus.size(), is_wanted); }
 
     [[nodiscard]] const CpuSet& cpus_of(int gpu) const { return step_.node.card(step_.gpus[gpu]).cpus; }
@@ -47,7 +50,8 @@ class GpuDealer {
         const auto& cpus = layout_.cpus[task];
         const auto open = those([&](int gpu) { return takers_[gpu] < count_; });
         const auto distance = [&](int gpu) {
-            return cpus_of(gpu).contains(cpus) ? 0 : cpus_of(gpu).intersects(cpus) ? 1 : 2;
+            if (cpus_of(gpu).contains(cpus)) return 0;
+            return cpus_of(gpu).intersects(cpus) ? 1 : 2;
         };
         return {open.empty() ? task % count_of(step_.gpus) : *std::ranges::min_element(open, {}, distance)};
     }

@@ -85,14 +85,15 @@ WorkerLine read_workers(const WorkerSyntax& syntax, std::span<const Word> words,
 }  // namespace
 
 std::optional<WorkerLine> read_worker_line(std::span<const Word> words) {
-    auto at = module_at(words);
-    const std::string name(base_name(words[at++]));
+    const auto name_at = module_at(words);
+    const std::string name(base_name(words[name_at]));
+    const auto next = name_at + 1;
     for (const auto& syntax : worker_syntaxes) {
         if (!is_among(name, syntax.commands)) continue;
-        if (!syntax.subcommand.empty() && !holds(name, '.') &&
-            (at == words.size() || words[at++].text != syntax.subcommand))
-            break;
-        return read_workers(syntax, words, at, name);
+        // A module's name holds the subcommand.
+        if (syntax.subcommand.empty() || holds(name, '.')) return read_workers(syntax, words, next, name);
+        if (next < words.size() && words[next].text == syntax.subcommand)
+            return read_workers(syntax, words, next + 1, name);
     }
     return std::nullopt;
 }
