@@ -168,7 +168,7 @@ def test_nothing_is_run_or_written(tmp_path):
         ("date\nsrun -n 0 a", "line 2: -n"),
         ("date\n\x00\x01", "line 2 holds the byte 0"),
         ("date\n" + "( " * 999, "line 2: blocks nest"),
-        ("f() { f; }\nf", "line 1: commands nest"),
+        ("f='eval $f'; eval $f", "line 1: commands nest"),
         ("f() { g; g; g; g; g; g; }; g() { printf %s {1..4000}{1..1}; }\nwhile :; do f; done", "expands to more"),
         ("module load cuda\nls", "no launcher and no program"),
     ],

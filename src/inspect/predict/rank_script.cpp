@@ -85,6 +85,8 @@ ScriptEffect follow_rank_script(const Node& node, const ScriptCall& call, const 
         return std::optional<std::string>();
     });
     shell.follow(call);
+    if (const auto& command = shell.variables().unfollowed; !command.empty())
+        refuse("what `{}` does is not followed", printable(command));
     if (effect.program.empty()) effect.exports = shell.variables().exports();
     return effect;
 }

@@ -230,6 +230,8 @@ const FlagSyntax no_flags{};
 const Dialect no_launcher{.name = "none", .title = "no launcher", .syntax = &no_flags, .place = place_alone};
 
 std::vector<LaunchLine> read_launch(const Node& node, const FoundLaunch& found, const Dialect* dialect) {
+    if (const auto& command = found.variables->unfollowed; !command.empty())
+        throw UnknownValue(printable(fmt::format("what `{}` does to the commands behind it is not followed", command)));
     const std::span words = found.command.words;
     const auto launch = behind_prefixes(words);
     LaunchLine start;

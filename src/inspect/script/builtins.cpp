@@ -1,4 +1,4 @@
-// The shell's simple commands: assignments, builtins and functions.
+// The shell's simple commands: builtins and functions.
 #include "base/text.hpp"
 #include "script/arithmetic.hpp"
 #include "script/shell.hpp"
@@ -7,30 +7,16 @@
 namespace tilebind {
 namespace {
 
-/// The length of "NAME=", "NAME+=" or "NAME[KEY]=" at the start of a word; 0 if it is no assignment.
-std::size_t target_length(std::string_view typed) {
-    auto at = name_length(typed);
-    if (at == 0) return 0;
-    if (typed.substr(at).starts_with('[')) at += std::min(bracket_length(typed.substr(at)), typed.size() - at);
-    if (typed.substr(at).starts_with('+')) ++at;
-    return typed.substr(at).starts_with('=') ? at + 1 : 0;
-}
+/// A function that calls itself, as one that retries does, is followed so deep.
+constexpr int most_calls_of_itself = 8;
 
-/// The words between the brackets of an array's value.
-std::vector<std::string> listed_words(std::string_view list) {
-    std::vector<std::string> words(1);
-    while (!list.empty()) {
-        const bool is_comment = list[0] == '#' && words.back().empty();
-        const auto piece = list.substr(0, is_comment ? list.find('\n') : construct_length(list));
-        list.remove_prefix(piece.size());
-        if (is_comment || piece == "\\\n") continue;
-        if (piece != " " && piece != "\t" && piece != "\n")
-            words.back() += piece;
-        else if (!words.back().empty())
-            words.emplace_back();
-    }
-    if (words.back().empty()) words.pop_back();
-    return words;
+/// Whether an option of `set` or `shopt` leaves the commands and their words as they are followed here.
+bool is_harmless_option(std::string_view name) {
+    return is_among(name,
+                    {"errexit", "errtrace", "functrace", "hashall", "history", "histexpand", "monitor", "noclobber",
+                     "noglob", "notify", "nounset", "physical", "pipefail", "posix", "verbose", "xtrace"}) ||
+           is_among(name, {"checkwinsize", "dotglob", "expand_aliases", "extglob", "failglob", "globstar", "histappend",
+                           "huponexit", "inherit_errexit", "nocaseglob", "nullglob"});
 }
 
 }  // namespace
@@ -50,111 +36,56 @@ std::optional<ScriptCall> script_called(std::span<const Word> words, const Shell
     return call;
 }
 
-void Shell::assign_typed(std::string_view typed, bool is_expanded) {
-    const std::string name(typed.substr(0, name_length(typed)));
-    const auto target = typed.substr(0, target_length(typed));
-    const auto source = typed.substr(target.size());
-    const bool appends = target.ends_with("+=");
-    const auto* before = variables_.find(name);
-    auto variable = before != nullptr ? *before : ShellVariable{};
-    const auto put = [&](std::string_view subscript, std::string value) {
-        const auto index = variable.is_associative ? 0 : expander_.number(subscript);
-        const auto key = variable.is_associative ? expander_.text(subscript) : std::to_string(index.value_or(0));
-        if (appends && variable.item(key) != nullptr) value.insert(0, *variable.item(key));
-        variable.set_item(key, index >= 0 && is_known(key) ? std::move(value) : unknown_text(typed));
-    };
-    if (!is_expanded && source.starts_with('(') && source.ends_with(')')) {
-        if (!appends) variable.items.clear();
-        for (const auto& word : listed_words(source.substr(1, source.size() - 2))) {
-            if (const auto end = word.starts_with('[') ? word.find("]=") : 0; end > 0 && end < word.size()) {
-                put(word.substr(1, end - 1), expander_.text(word.substr(end + 2)));
-                continue;
-            }
-            for (auto& value : may_be_glob(word) ? Values{unknown_text(word)} : expander_.fields(word)) {
-                const long long last =
-                    variable.items.empty() ? -1 : whole_number(variable.items.back().first).value_or(0);
-                variable.set_item(std::to_string(last + 1), std::move(value));
-            }
+void Shell::give_up_on(const std::string& command) {
+    if (variables_.unfollowed.empty()) variables_.unfollowed = unmarked(command);
+}
+
+void Shell::leave(const Values& values) {
+    const auto& name = values[0];
+    if (name == "exit") {
+        flow_ = Flow::out_of_script;
+    } else if (name == "return") {
+        flow_ = Flow::out_of_function;
+        levels_ = loops_ + 1;
+    } else if (loops_ > 0) {
+        const auto count = values.size() > 1 ? whole_number(values[1]) : 1;
+        if (count < 1) give_up_on(joined(values, " "));
+        flow_ = name == "break" ? Flow::out_of_loop : Flow::next_round;
+        levels_ = std::clamp(count.value_or(1), 1, loops_);
+    }
+}
+
+void Shell::set_options(std::span<const std::string> words) {
+    for (; !words.empty() && words[0].find_first_of("-+") == 0; words = words.subspan(1)) {
+        const auto& flags = words[0];
+        if (flags == "--") return variables_.set_arguments({words.begin() + 1, words.end()});
+        std::string long_name;
+        if (holds(flags, 'o') && words.size() > 1) {
+            words = words.subspan(1);
+            long_name = words[0];
         }
-    } else {
-        const auto subscript = target.substr(name.size(), target.size() - name.size() - (appends ? 2 : 1));
-        put(subscript.empty() ? "0" : subscript.substr(1, subscript.size() - 2),
-            is_expanded ? std::string(source) : expander_.text(source));
+        if (holds(flags, 'a') || long_name == "allexport")
+            variables_.export_later("", flags[0] == '-');
+        else if (!long_name.empty() && !is_harmless_option(long_name))
+            give_up_on(fmt::format("set {} {}", flags, long_name));
+        if (flags.find_first_not_of("abefhmouvxCEHPT", 1) != std::string::npos) give_up_on("set " + flags);
     }
-    variable.is_inherited = false;
-    variable.is_exported = variable.is_exported || exports_all_;
-    variables_.put(name, std::move(variable));
+    // An unknown word may hold options, or any number of arguments.
+    if (!words.empty() && !has_known_shape(words[0])) return variables_.forget("@");
+    if (!words.empty()) variables_.set_arguments({words.begin(), words.end()});
 }
 
-void Shell::declare(const std::string& command, std::span<const std::string> typed) {
-    std::string flags = command == "export" ? "x" : "";
-    std::vector<std::pair<std::string, bool>> entries;  // With whether each is a list, which is still as typed.
-    // All values are expanded before the first is assigned.
-    for (const auto& word : typed) {
-        const auto target = word.substr(0, target_length(word));
-        const bool is_list = word.substr(target.size()).starts_with('(');
-        for (const auto& value :
-             target.empty() ? expander_.fields(word) : Values{is_list ? word : expander_.text(word)}) {
-            if (value.starts_with('-'))
-                flags += value;
-            else
-                entries.emplace_back(value, is_list);
-        }
-    }
-    // To another shell, a function is a script whose text is not at hand.
-    if (holds(flags, 'f'))
-        for (const auto& entry : entries) variables_.write_file(entry.first, unknown_text(entry.first));
-    if (holds(flags, 'f') || holds(flags, 'p')) return;
-    for (const auto& [entry, is_list] : entries) {
-        const auto name = entry.substr(0, name_length(entry));
-        if (name.empty()) continue;
-        const auto* before = variables_.find(name);
-        auto variable = before != nullptr ? *before : ShellVariable{};
-        const bool is_local = !locals_.empty() && command != "export" && command != "readonly" && !holds(flags, 'g');
-        if (is_local &&
-            locals_.back().try_emplace(name, before != nullptr ? std::optional(*before) : std::nullopt).second)
-            variable.items.clear();
-        else if (before == nullptr && entry == name && command == "export")
-            continue;
-        variable.is_associative = variable.is_associative || holds(flags, 'A');
-        variable.is_exported = (variable.is_exported || holds(flags, 'x')) && !holds(flags, 'n');
-        variables_.put(name, std::move(variable));
-        if (target_length(entry) > 0) assign_typed(entry, !is_list);
-        if (holds(flags, 'i')) expander_.number(fmt::format("{0}={0}", name));
-        if (command != "export" && flags.find_first_of("nlu") != std::string::npos) variables_.forget(name);
-    }
-}
-
-void Shell::read_into(std::span<const std::string> arguments) {
-    std::string flags;
-    Values names;
-    for (const auto& argument : arguments) {
-        if (argument.starts_with('-'))
-            flags += argument;
-        else
-            names.push_back(argument);
-    }
-    const auto line = context_.input.substr(0, context_.input.find('\n'));
-    const bool is_plain = flags.find_first_not_of("-ra") == std::string::npos && has_known_shape(line) &&
-                          line.size() + 1 == context_.input.size() && !holds(line, '\\');
-    variables_.assign("REPLY", line);
-    const auto values = expander_.fields("$REPLY");
-    for (std::size_t at = 0; at < names.size(); ++at) {
-        if (name_length(names[at]) != names[at].size() || names[at].empty()) continue;
-        if (is_plain && holds(flags, 'a'))
-            assign_typed(names[at] + "=($REPLY)");
-        else if (is_plain && values.size() == names.size())
-            variables_.assign(names[at], values[at]);
-        else
-            variables_.forget(names[at]);
-    }
-}
-
-void Shell::unset(const std::string& name) {
-    if (name_length(name) == name.size())
-        variables_.put(name, ShellVariable{});
-    else if (name_length(name) > 0)
-        variables_.forget(name.substr(0, name_length(name)));
+Truth Shell::run_sourced(const std::string& text, std::span<const std::string> arguments) {
+    const auto* own = variables_.find("@");
+    auto outer = own != nullptr ? std::optional(*own) : std::nullopt;
+    const int outer_loops = std::exchange(loops_, 0);
+    if (!arguments.empty()) variables_.set_arguments({arguments.begin(), arguments.end()});
+    Truth status;
+    // A `return` leaves the file.
+    leavable([&](std::size_t /*first_change*/) { status = run_text(text); });
+    if (!arguments.empty()) variables_.put("@", std::move(outer));
+    loops_ = outer_loops;
+    return status;
 }
 
 Truth Shell::run_test(std::span<const std::string> typed, const Values& values, bool is_extended) {
@@ -170,10 +101,7 @@ bool Shell::run_builtin(const Values& values, Truth& status) {
     const auto rest = std::span(values).subspan(1);
     status = name != "false";
     if (is_among(name, {"exit", "return", "break", "continue"})) {
-        flow_ = name == "exit"     ? Flow::out_of_script
-                : name == "return" ? Flow::out_of_function
-                : name == "break"  ? Flow::out_of_loop
-                                   : Flow::next_round;
+        leave(values);
         status = rest.empty() || !is_known(rest[0]) ? Truth() : rest[0] == "0";
     } else if (name == "unset") {
         if (!holds(rest, "-f"))
@@ -189,9 +117,12 @@ bool Shell::run_builtin(const Values& values, Truth& status) {
         if (const auto* left = variables_.find("@"); !left->has_known_items() && is_one_mark(left->items[0].second))
             variables_.forget("@");
     } else if (name == "set") {
-        if (!rest.empty() && rest[0] == "--") variables_.set_arguments({rest.begin() + 1, rest.end()});
-        for (const auto& flags : rest.first(rest.empty() || rest[0] == "--" ? 0 : 1))
-            if (flags.find_first_of("-+") == 0 && holds(flags, 'a')) exports_all_ = flags[0] == '-';
+        set_options(rest);
+    } else if (name == "shopt") {
+        for (const auto& option : rest)
+            if (holds(rest, "-s") && !option.starts_with('-') && !is_harmless_option(option))
+                give_up_on("shopt -s " + option);
+        if (!holds(rest, "-s")) status.reset();
     } else if (is_among(name, {"read", "mapfile", "readarray", "getopts"})) {
         if (name != "read") context_.input = unknown_text(name);
         read_into(rest);
@@ -201,25 +132,40 @@ bool Shell::run_builtin(const Values& values, Truth& status) {
     } else if (name == "setenv" && !rest.empty()) {
         declare("export", Values{shell_word(rest[0] + '=' + (rest.size() > 1 ? rest[1] : ""))});
     } else if (is_among(name, {"source", "."}) && !rest.empty() && variables_.script(rest[0]) != nullptr) {
-        status = run_text(std::string(*variables_.script(rest[0])));
+        status = run_sourced(std::string(*variables_.script(rest[0])), rest.subspan(1));
     } else {
         return is_among(name, {":", "true", "false"});
     }
     return true;
 }
 
-Truth Shell::call_function(const Statement& body, const Values& values) {
+Truth Shell::call_function(const Statement& body, Values values) {
+    const auto name = values[0];
+    values.erase(values.begin());
+    const auto is_same = [&](const Call& call) { return call.name == name; };
+    const auto running = std::ranges::count_if(calls_, is_same);
+    if (running > most_calls_of_itself) return {};
     const auto* outer = variables_.find("@");
-    locals_.push_back({{"@", outer != nullptr ? std::optional(*outer) : std::nullopt}});
+    auto outer_arguments = outer != nullptr ? std::optional(*outer) : std::nullopt;
+    if (running == most_calls_of_itself) {
+        // One more call stands for all the rest, and does not know what changes from call to call.
+        variables_.forget_changes(first_where(calls_, is_same)->first_change);
+        for (std::size_t at = 0; at < values.size(); ++at) {
+            const auto* earlier = outer_arguments ? outer_arguments->item(std::to_string(at + 1)) : nullptr;
+            if (earlier == nullptr || *earlier != values[at]) values[at] = unknown_word(fmt::format("${}", at + 1));
+        }
+    }
+    const int outer_loops = std::exchange(loops_, 0);
     Truth status;
-    leavable([&] {
-        variables_.set_arguments({values.begin() + 1, values.end()});
+    leavable([&](std::size_t first_change) {
+        calls_.push_back({name, {{"@", std::move(outer_arguments)}}, first_change});
+        variables_.set_arguments(values);
         status = run(body);
-        if (may_have_left_) status.reset();
-        for (auto& [name, variable] : locals_.back()) variables_.put(name, std::move(variable));
+        if (may_have_left_ > 0) status.reset();
+        for (auto& [hidden, variable] : calls_.back().hidden) variables_.put(hidden, std::move(variable));
+        calls_.pop_back();
     });
-    locals_.pop_back();
-    if (flow_ == Flow::out_of_function) flow_ = Flow::onward;
+    loops_ = outer_loops;
     return status;
 }
 
@@ -274,15 +220,16 @@ Truth Shell::run_simple(const Statement& statement) {
     }
     std::vector<Word> own_variables;
     ShellVariables::Changes hidden;
-    const bool exports_all = std::exchange(exports_all_, true);
     for (const auto& word : assignments) {
         const auto name = word.substr(0, name_length(word));
         const auto* before = variables_.find(name);
         hidden.try_emplace(name, before != nullptr ? std::optional(*before) : std::nullopt);
         assign_typed(word);
+        auto variable = *variables_.find(name);
+        variable.is_exported = true;
+        variables_.put(name, std::move(variable));
         own_variables.push_back(word_of(name + '=' + variables_.value(name), word));
     }
-    exports_all_ = exports_all;
     const auto status = run_words(statement, std::move(own_variables), std::move(words));
     for (auto& [name, variable] : hidden) variables_.put(name, std::move(variable));
     return status;

@@ -14,6 +14,9 @@ Truth is_filled(const std::string& value) {
 
 Truth compared(std::span<const std::string> words, bool is_extended, ShellVariables& variables) {
     const auto& sign = words[1];
+    // An unknown word is still known not to be empty.
+    if (is_among(sign, {"=", "==", "!="}) && words[2].empty())
+        return sign == "!=" ? is_filled(words[0]) : negated(is_filled(words[0]));
     if (!is_known(words[0]) || !is_known(words[2])) return {};
     if (is_among(sign, {"=", "==", "!="})) {
         if (is_extended && holds(words[2], '(')) return {};

@@ -1,6 +1,8 @@
 // The shell's control flow.
 #include "script/shell.hpp"
 
+#include <climits>
+
 #include "base/text.hpp"
 #include "tilebind/limits.hpp"
 
@@ -236,9 +238,10 @@ void Shell::run_loop(const Statements& body, const std::function<Truth()>& goes_
     constexpr int most_rounds = 2048;  // Of all loops together.
     const auto round = [&] {
         run(body);
-        if (flow_ == Flow::next_round) flow_ = Flow::onward;
+        if (flow_ == Flow::next_round && levels_ == 1) flow_ = Flow::onward;
     };
-    leavable([&] {
+    ++loops_;
+    leavable([&](std::size_t /*first_change*/) {
         for (bool is_first = true; flow_ == Flow::onward; is_first = false) {
             const auto truth = goes_on();
             if (truth == false) break;
@@ -253,12 +256,12 @@ void Shell::run_loop(const Statements& body, const std::function<Truth()>& goes_
             one_of({round, [] {}});
             round();
             --open_loops_;
-            may_have_left_ = true;
+            may_have_left_ = std::max({may_have_left_, levels_being_left(), 1});
             flow_ = Flow::onward;
             break;
         }
-        if (flow_ == Flow::out_of_loop) flow_ = Flow::onward;
     });
+    --loops_;
 }
 
 void Shell::run_each(const Statement& statement) {
@@ -283,15 +286,15 @@ void Shell::one_of(const std::vector<Way>& ways) {
     if (ways.size() == 1) return ways[0]();
     const auto printed = output_.size();
     std::vector<ShellVariables::Changes> outcomes;
-    auto mildest = Flow::out_of_script;
+    auto mildest = std::pair(INT_MAX, Flow::out_of_script);
     for (const auto& way : ways) {
         const auto start = variables_.record();
         ++stretch_;
         way();
         auto changes = variables_.undo(start);
         if (flow_ != Flow::out_of_script) outcomes.push_back(std::move(changes));
-        may_have_left_ = may_have_left_ || (flow_ != Flow::onward && flow_ != Flow::out_of_script);
-        mildest = std::min(mildest, flow_);
+        may_have_left_ = std::max(may_have_left_, levels_being_left());
+        if (flow_ != Flow::out_of_script) mildest = std::min(mildest, {levels_being_left(), flow_});
         flow_ = Flow::onward;
     }
     ++stretch_;
@@ -302,12 +305,12 @@ void Shell::one_of(const std::vector<Way>& ways) {
     }
     variables_.merge(outcomes);
     if (output_.size() > printed) output_.replace(printed, std::string::npos, unknown_text("the output") + '\n');
-    flow_ = mildest;
+    std::tie(levels_, flow_) = mildest;
 }
 
 void Shell::apart(const Way& way) {
     const auto start = variables_.record();
-    const bool outer = may_have_left_;
+    const int outer = may_have_left_;
     way();
     for (auto& [name, variable] : variables_.undo(start))
         if (ShellVariables::is_file(name)) variables_.put(name, std::move(variable));
@@ -315,13 +318,17 @@ void Shell::apart(const Way& way) {
     flow_ = Flow::onward;
 }
 
-void Shell::leavable(const Way& way) {
-    const bool outer = std::exchange(may_have_left_, false);
+int Shell::levels_being_left() const { return flow_ == Flow::onward || flow_ == Flow::out_of_script ? 0 : levels_; }
+
+void Shell::leavable(const std::function<void(std::size_t first_change)>& way) {
+    const int outer = std::exchange(may_have_left_, 0);
     const auto start = variables_.record();
-    way();
+    way(start);
     const auto changes = variables_.undo(start);
-    variables_.merge(may_have_left_ ? std::vector{changes, {}} : std::vector{changes});
-    may_have_left_ = outer;
+    variables_.merge(may_have_left_ > 0 ? std::vector{changes, {}} : std::vector{changes});
+    may_have_left_ = std::max(outer, may_have_left_ - 1);
+    if (levels_being_left() == 1) flow_ = Flow::onward;
+    if (levels_being_left() > 1) --levels_;
 }
 
 std::string Shell::substitute(std::string_view commands) {

@@ -31,6 +31,9 @@ struct ScriptCall {
     std::vector<std::string> arguments;  ///< From `$0` on.
 };
 
+/// The length of "NAME=", "NAME+=" or "NAME[KEY]=" at the start of a word; 0 if it is no assignment.
+std::size_t target_length(std::string_view typed);
+
 /// The script that a command starts, if its text is at hand: that of `bash -c`, or a script that `variables` has.
 std::optional<ScriptCall> script_called(std::span<const Word> words, const ShellVariables& variables);
 
@@ -55,6 +58,13 @@ class Shell {
     using Way = std::function<void()>;
     using Values = std::vector<std::string>;
 
+    /// A function that is running.
+    struct Call {
+        std::string name;
+        ShellVariables::Changes hidden;  // What its `local` hides.
+        std::size_t first_change = 0;
+    };
+
     // Control flow, in shell.cpp.
     Truth run(std::span<const Statement> block);
     Truth run(const Statement& statement);
@@ -69,7 +79,9 @@ class Shell {
     void run_each(const Statement& statement);
     void one_of(const std::vector<Way>& ways);
     void apart(const Way& way);
-    void leavable(const Way& way);
+    [[nodiscard]] int levels_being_left() const;
+    /// Runs a loop or a function, which is one of those levels.
+    void leavable(const std::function<void(std::size_t first_change)>& way);
     std::string substitute(std::string_view commands);
     void redirected(const Statement& statement, const Way& way);
 
@@ -77,10 +89,18 @@ class Shell {
     Truth run_simple(const Statement& statement);
     Truth run_words(const Statement& statement, std::vector<Word> own_variables, std::vector<Word> words);
     Truth run_test(std::span<const std::string> typed, const Values& values, bool is_extended);
-    Truth call_function(const Statement& body, const Values& values);
+    Truth call_function(const Statement& body, Values values);
+    Truth run_sourced(const std::string& text, std::span<const std::string> arguments);
     bool run_builtin(const Values& values, Truth& status);
+    void leave(const Values& values);
+    void set_options(std::span<const std::string> words);
+    void give_up_on(const std::string& command);
+
+    // Variables, in assignments.cpp.
     /// With `is_expanded`, what follows the sign is the value as it stands.
     void assign_typed(std::string_view typed, bool is_expanded = false);
+    void assign_list(std::string_view list, bool appends, ShellVariable& variable);
+    void put_item(std::string_view subscript, std::string value, bool appends, ShellVariable& variable);
     void declare(const std::string& command, std::span<const std::string> typed);
     void read_into(std::span<const std::string> arguments);
     void unset(const std::string& name);
@@ -89,13 +109,14 @@ class Shell {
     Visit visit_;
     Expander expander_;
     std::map<std::string, std::shared_ptr<const Statement>> functions_;
-    std::vector<ShellVariables::Changes> locals_;  // For each running function, what its `local` hides.
-    ShellCommand context_;                         // All but the words of the next command.
+    std::vector<Call> calls_;
+    ShellCommand context_;  // All but the words of the next command.
     std::string output_;
     std::string tested_for_unset_;  // The variable of the last test, if that was `-z "$NAME"`.
     Flow flow_ = Flow::onward;
-    bool may_have_left_ = false;  // A `return` or `break` may or may not have run.
-    bool exports_all_ = false;
+    int levels_ = 0;           // The loops, and the function around them, that `flow_` has yet to leave.
+    int may_have_left_ = 0;    // As many, for a `return` or `break` that may or may not have run.
+    int loops_ = 0;            // Those that are running inside the innermost function.
     bool keeps_line_ = false;  // Text from `eval` or a file counts as the line that runs it.
     int depth_ = 0;
     int rounds_ = 0;

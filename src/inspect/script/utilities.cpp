@@ -19,6 +19,8 @@ Printed echoed(Operands words) {
     std::string flags;
     for (; !words.empty() && is_among(words[0], {"-n", "-e", "-ne", "-en"}); words = words.subspan(1))
         flags += words[0];
+    if (!words.empty() && words[0].starts_with('-') && words[0].find_first_not_of("-neE") == std::string::npos)
+        return {};
     const auto text = fmt::format("{}{}", fmt::join(words, " "), holds(flags, 'n') ? "" : "\n");
     return holds(flags, 'e') ? unescaped(text) : text;
 }
@@ -111,7 +113,9 @@ Printed filter_output(const std::string& name, Operands words, std::string text,
         if (flags == "-w") count = count_of(split_nonempty(text, ' '));
         return fmt::format("{}{}\n", count, files.empty() ? "" : " " + files[0]);
     }
-    if (const auto count = whole_number(without(flags, "-n")); name == "head" && count && files.size() < 2)
+    // A count with a sign of its own, as in `-n -1`, counts from the end.
+    const auto count = whole_number(flags.substr(std::min<std::size_t>(flags.starts_with("-n") ? 2 : 1, flags.size())));
+    if (name == "head" && count && files.size() < 2)
         return as_lines(std::span(lines).first(std::min(*count, count_of(lines))));
     if (name == "sort" && (flags.empty() || flags == "-u"))
         std::ranges::sort(lines);
@@ -156,10 +160,12 @@ std::optional<std::string> utility_output(std::span<const std::string> words, co
     if (name == "awk" || name == "cut") return one_field(name, words, input);
     if (name == "which" && words.size() == 1)
         return unknown_word(fmt::format("$(dirname $(which {}))", words[0])) + '/' + words[0];
-    if (name == "hostname" || name == "pwd")
+    // With other options, `hostname` prints several names.
+    if (name == "pwd" || (name == "hostname" && !holds(words, "-I") && !holds(words, "-A")))
         return unknown_word(fmt::format("$({}{}{})", name, words.empty() ? "" : " ", fmt::join(words, " "))) + '\n';
     if (name == "tee") {
-        for (const auto& path : words) variables.write_file(path, words[0] == "-a" ? unknown_text(path) : input);
+        const bool has_options = std::ranges::any_of(words, [](auto& word) { return word.starts_with('-'); });
+        for (const auto& path : words) variables.write_file(path, has_options ? unknown_text(path) : input);
         return input;
     }
     if (is_among(name, {"cat", "wc", "sort", "uniq", "head"})) return filter_output(name, words, input, variables);
@@ -183,7 +189,7 @@ bool is_utility(std::string_view name) {
             "ls lscpu lspci lstopo mail make mamba micromamba mkdir mktemp ml module mv nproc nvcc "
             "nvidia-cuda-mps-control nvidia-smi paste pip pip3 pkill popd printenv printf ps pushd pwd qdel qstat qsub "
             "readlink realpath rm rmdir rocm-smi rocminfo rsync sacct sbatch sbcast scancel scontrol scp sed seff seq "
-            "shopt sinfo sleep sort spack split squeue sstat stat sycl-ls sync tail tar tee top touch tr trap tree "
+            "sinfo sleep sort spack split squeue sstat stat sycl-ls sync tail tar tee top touch tr trap tree "
             "type "
             "ulimit umask unalias uname uniq unlimit unzip uptime virtualenv wait wandb wc wget whereis which whoami "
             "workon xpu-smi zip cc CC ftn gcc g++ gfortran hipcc icpx mpicc mpicxx mpif90",

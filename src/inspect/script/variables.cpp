@@ -18,6 +18,9 @@ std::size_t cost_of(const ShellVariable& variable) { return 16 * variable.items.
 /// The working folder is not known, so a file goes by the last part of its path.
 std::string file_key(std::string_view path) { return fmt::format("/{}", path.substr(path.rfind('/') + 1)); }
 
+/// The shell's own state is kept under names that no script can use, so that it is taken back and merged like the rest.
+std::string export_key(std::string_view name) { return fmt::format("-x {}", name); }
+
 /// The words that all values start with.
 std::optional<std::string> common_words(const std::vector<std::optional<ShellVariable>>& versions) {
     std::vector<std::string_view> values;
@@ -89,6 +92,8 @@ void ShellVariables::assign(const std::string& name, std::string value, const st
     const auto* before = find(name);
     auto variable = before != nullptr ? *before : ShellVariable{};
     variable.is_inherited = false;
+    variable.is_exported = variable.is_exported || exports_on_assignment(name);
+    if (variable.attribute == ShellVariable::Attribute::opaque) value = unknown_text("$" + name);
     variable.set_item(key, std::move(value));
     put(name, std::move(variable));
 }
@@ -108,8 +113,18 @@ void ShellVariables::set_arguments(const std::vector<std::string>& arguments) {
 void ShellVariables::forget(const std::string& name) {
     if (name == "@") return put(name, std::nullopt);
     const auto* before = find(name);
-    put(name,
-        ShellVariable{{{"0", unknown_text(fmt::format("${{{}}}", name))}}, before != nullptr && before->is_exported});
+    ShellVariable variable{{{"0", unknown_text(fmt::format("${{{}}}", name))}}};
+    variable.is_exported = (before != nullptr && before->is_exported) || exports_on_assignment(name);
+    if (before != nullptr) variable.attribute = before->attribute;
+    put(name, std::move(variable));
+}
+
+void ShellVariables::export_later(const std::string& name, bool is_on) {
+    put(export_key(name), is_on ? std::optional(ShellVariable{}) : std::nullopt);
+}
+
+bool ShellVariables::exports_on_assignment(const std::string& name) const {
+    return name_length(name) > 0 && (variables_.contains(export_key("")) || variables_.contains(export_key(name)));
 }
 
 const std::string* ShellVariables::file(std::string_view path) const {
@@ -146,6 +161,13 @@ ShellVariables::Changes ShellVariables::undo(std::size_t start) {
     return changes;
 }
 
+void ShellVariables::forget_changes(std::size_t start) {
+    std::set<std::string> names;
+    for (auto at = start; at < journal_.size(); ++at)
+        if (name_length(journal_[at].first) > 0) names.insert(journal_[at].first);
+    for (const auto& name : names) forget(name);
+}
+
 void ShellVariables::merge(const std::vector<Changes>& outcomes) {
     std::map<std::string, std::vector<std::optional<ShellVariable>>> versions;
     for (const auto& changes : outcomes)
@@ -180,9 +202,11 @@ ShellVariables ShellVariables::for_child() const {
     ShellVariables child;
     child.work_left_ = work_left_;
     child.saved = saved;
+    child.defaulted = defaulted;
+    child.unfollowed = unfollowed;
     for (const auto& [name, variable] : variables_) {
         spend(16);
-        if (name == "@" || name == "IFS") continue;
+        if (name == "@" || name == "IFS" || name.starts_with(export_key(""))) continue;
         // The child is known not to have what this shell keeps to itself.
         if (variable.is_exported || is_file(name) || variable.items.empty())
             child.put(name, variable);

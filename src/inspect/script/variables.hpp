@@ -14,10 +14,20 @@ namespace tilebind {
 
 /// A plain value is an array with the key "0", and an unset one has no items.
 struct ShellVariable {
+    /// What becomes of a value that is assigned to it.
+    enum class Attribute {
+        none,
+        integer,    ///< It is reckoned, as after `declare -i`.
+        opaque,     ///< It is changed in a way that is not followed, as after `declare -u`.
+        reference,  ///< It goes to another variable, as after `declare -n`.
+        overgrown,  ///< It joins more items than a loop keeps track of.
+    };
+
     std::vector<std::pair<std::string, std::string>> items;
     bool is_exported = false;
     bool is_associative = false;
     bool is_inherited = false;  ///< The script has not touched it.
+    Attribute attribute = Attribute::none;
 
     [[nodiscard]] const std::string* item(std::string_view key) const;
     void set_item(const std::string& key, std::string value);
@@ -42,6 +52,9 @@ class ShellVariables {
     void inherit(const std::string& name, std::optional<std::string> value);
     void set_arguments(const std::vector<std::string>& arguments);
     void forget(const std::string& name);
+    /// Exports what is assigned to this name from now on, or with an empty name to any, as `set -a` does.
+    void export_later(const std::string& name, bool is_on = true);
+    [[nodiscard]] bool exports_on_assignment(const std::string& name) const;
 
     [[nodiscard]] const std::string* file(std::string_view path) const;
     /// The text of a shell script that this one wrote, or else of a saved one. Null for any other file.
@@ -52,6 +65,8 @@ class ShellVariables {
     /// Starts to record changes, until `undo` takes them back and returns them.
     std::size_t record();
     Changes undo(std::size_t start);
+    /// Forgets the variables that have changed since that `record`.
+    void forget_changes(std::size_t start);
     /// Applies what one of several blocks has changed, where it is not known which one ran.
     void merge(const std::vector<Changes>& outcomes);
 
@@ -68,6 +83,8 @@ class ShellVariables {
     void allow_for(std::size_t script_bytes) { *work_left_ += 256 * script_bytes; }
     /// The names that were taken to be unset, since the script has a default for them.
     std::set<std::string> defaulted;
+    /// The first command that may change the meaning of all later ones, in a way that is not followed.
+    std::string unfollowed;
     SavedScripts* saved = nullptr;
 
   private:

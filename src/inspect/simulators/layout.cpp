@@ -94,8 +94,9 @@ void count_ranks(const Node& node, const Environment& environment, const LaunchL
                                     counted(listed, "rank")));
         layout.nodes = nodes.value_or(1);
         if (layout.ranks == 0)
-            refuse("nothing says how many ranks the node has; add -n or --ppn with a number from 1 to {}",
-                   limits::ranks_per_node);
+            throw UnknownValue(
+                fmt::format("nothing says how many ranks the node has; add -n or --ppn with a number from 1 to {}",
+                            limits::ranks_per_node));
         return;
     }
     const int fit = nodes ? 1 : ranks_that_fit(node, environment, line, *layout.job_ranks);
@@ -120,8 +121,9 @@ void require_written_out(const LaunchLine& line) {
             needed.push_back(printable(fmt::format("{} (in {})", flag->value.unexpanded, flag->name)));
     }
     if (needed.size() > 1)
-        refuse("the verdict needs the values of {}, and nothing in the line is expanded; write them in their places",
-               fmt::join(needed, ", "));
+        throw UnknownValue(
+            fmt::format("the verdict needs the values of {}, which the text does not tell; write them in their places",
+                        fmt::join(needed, ", ")));
 }
 
 void leave_unpredicted(const LaunchLine& line, LineLayout& layout) {
