@@ -179,6 +179,17 @@ struct Link {
     bool operator==(const Link& other) const;
 };
 
+/// How a site runs jobs, which its hardware does not show. docs/site.md has the keys.
+struct SiteFact {
+    std::string key;
+    std::string value;
+    std::string source = {};  ///< Where it is published, or the line of the site's file.
+
+    bool operator==(const SiteFact&) const = default;
+};
+/// Of two with one key, the later counts.
+using SiteFacts = std::vector<SiteFact>;
+
 /// `Node::distance` within one NUMA node, as firmware tables count.
 inline constexpr int same_numa_distance = 10;
 /// The greatest `Node::distance` within one socket.
@@ -207,6 +218,7 @@ struct Node {
     std::optional<int> cpu_quota = {};
     /// What `allowed_cpus` were before `keep_to` narrowed them; empty if it has not. No snapshot holds it.
     CpuSet site_cpus = {};
+    SiteFacts site = {};
 
     /// Narrows the allowed CPUs to those of one job.
     void keep_to(const CpuSet& job_cpus);

@@ -33,6 +33,8 @@ class Settings {
     [[nodiscard]] bool quiet() const { return value_of("quiet") == "true"; }
     /// As `load_node` takes it.
     [[nodiscard]] std::string node_source() const { return value_of("node").value_or(""); }
+    /// What the site's file says of how jobs run.
+    [[nodiscard]] const SiteFacts& site_facts() const { return site_facts_; }
     /// From the earliest source to the latest.
     [[nodiscard]] const std::vector<Setting>& all() const { return all_; }
     /// An error's text, with the source of each option that it mentions and that was not typed.
@@ -44,6 +46,7 @@ class Settings {
 
     std::vector<Setting> all_;
     Request request_;
+    SiteFacts site_facts_;
 };
 
 /// The request that `tilebind run` follows when no option is typed. Start from it to keep the site's defaults.

@@ -241,5 +241,5 @@ def test_a_line_is_judged_by_what_run_really_does():
 )
 def test_a_step_that_asks_for_more_cpus_than_its_job_is_named(job, step, is_named):
     script = f"#!/bin/bash\n#SBATCH -N1 -n8 --gpus-per-node=8 {job}\nsrun {step} tilebind run -- ./app"
-    said = tilebind("audit", "--node", "frontier", "--command", script, status=None).stderr
+    said = tilebind("audit", "--node", "lumi", "--command", script, status=None).stderr
     assert ("more CPUs than its job holds" in said) == is_named

@@ -34,7 +34,7 @@ def test_a_job_is_judged_on_the_gpus_that_it_asks_for():
     ],
 )
 def test_a_task_has_one_core_unless_its_job_is_exclusive(script, threads):
-    verdict = judged("perlmutter", script.format("-N1 --ntasks-per-node=3 --gres=gpu:4 python x.py"))
+    verdict = judged("perlmutter", script.format("-q shared -N1 --ntasks-per-node=3 --gres=gpu:4 python x.py"))
     assert [len(numbers(own)) for own in cpus(verdict)] == [threads] * 3
 
 

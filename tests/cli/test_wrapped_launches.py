@@ -3,7 +3,7 @@
 import pytest
 from verdicts import gpus, judged, kinds, places
 
-PERLMUTTER = "srun -N1 -n4 -c16 --gpus-per-node=4"
+PERLMUTTER = "srun -N1 -n4 -c32 --gpus-per-node=4"
 REVERSED = ["gpu3", "gpu2", "gpu1", "gpu0"]
 IN_ORDER = REVERSED[::-1]
 PICK = "export CUDA_VISIBLE_DEVICES=$((3 - SLURM_LOCALID))"
@@ -122,7 +122,7 @@ def test_torchrun_alone():
     ],
 )
 def test_known_programs_pick_by_their_own_rules(node, program, used):
-    assert gpus(judged(node, f"{PERLMUTTER} {program}")) == used
+    assert gpus(judged(node, f"srun -N1 -n4 -c8 --gpus-per-node=4 {program}")) == used
 
 
 def test_the_better_line_keeps_a_program_working():
@@ -138,10 +138,10 @@ def test_idle_gpus_do_not_vanish_by_becoming_intended():
 
 
 def test_tasks_without_a_count_of_cpus_get_one_in_the_better_line():
-    line = "srun -N1 --ntasks-per-node=4 --gres=gpu:4"
+    line = "srun -N1 -q shared --ntasks-per-node=4 --gres=gpu:4"
     verdict = judged("perlmutter", f"{line} python x.py")
     assert all(len(cpus.split(",")) <= 2 and "-" not in cpus for cpus, _ in places(verdict))
-    assert verdict["better"] == f"{line} -c 16 tilebind run --keep-gpus -- python x.py"
+    assert verdict["better"] == f"{line} -c 32 tilebind run --keep-gpus -- python x.py"
 
 
 def test_a_stated_choice_wins_over_the_plan():

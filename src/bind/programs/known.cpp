@@ -41,9 +41,7 @@ const std::vector<KnownProgram>& known_programs() {
         {.name = "AMReX",
          .commands = {"warpx", "warpx.*", "impactx", "impactx.*", "hipace", "hipace.*"},
          .own_arguments = {"amrex.*", "amr.*"},
-         .choice = GpuChoice::by_rank,
-         .site_rules = {{"NERSC_HOST", "perlmutter", {GpuChoice::reversed}},
-                        {"LMOD_SYSTEM_NAME", "frontier", {GpuChoice::by_rank, {}, {4, 5, 2, 3, 6, 7, 0, 1}}}}},
+         .choice = GpuChoice::by_rank},
     };
     return table;
 }

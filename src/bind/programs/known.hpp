@@ -25,12 +25,6 @@ struct KnownProgram {
         Patterns keywords = {};  ///< If set, the value follows one of these, before the next flag.
         GpuChoice choice = GpuChoice::by_rank;
     };
-    /// A rule that it follows on one machine alone.
-    struct SiteRule {
-        std::string_view variable;
-        std::string_view value;
-        GpuRule rule;
-    };
 
     std::string_view name;
     Patterns commands = {};       ///< File names or Python modules.
@@ -38,7 +32,6 @@ struct KnownProgram {
     Patterns own_arguments = {};  ///< These show it under any name.
     std::optional<GpuChoice> choice = {};
     std::vector<Argument> arguments = {};
-    std::vector<SiteRule> site_rules = {};
     Patterns always_counts_threads = {};  ///< Those of `commands` that do so without any argument.
     /// With one of these it pins its own threads, unless "off" or "auto" follows.
     Patterns pinning_flags = {};

@@ -5,6 +5,8 @@
 
 #include "base/text.hpp"
 #include "launchers/launchers.hpp"
+#include "node/site.hpp"
+#include "probe/models.hpp"
 #include "programs/known.hpp"
 #include "tilebind/limits.hpp"
 
@@ -93,6 +95,16 @@ void read_argument(const Argument& argument, Words line, ProgramTraits& traits) 
     }
 }
 
+/// A program may pick in an order of its own on a machine that it knows.
+GpuRule rule_of(const KnownProgram& program, GpuChoice choice, const Environment& environment, const SiteFacts& site) {
+    const auto name = lower(program.name);
+    std::string order(site_value(site, site_key::gpu_order, name));
+    const bool some_site_has_one = !site_that_states(fmt::format("{}{}", site_key::gpu_order, name)).empty();
+    if (order.empty() && some_site_has_one) order = site_value(site_shown_by(environment), site_key::gpu_order, name);
+    if (order == "reversed") return {GpuChoice::reversed};
+    return {choice, {}, gpu_numbers(KnownProgram::Meaning::gpu_number, order)};
+}
+
 bool has_pinning_flag(const KnownProgram& program, Words line) {
     for (std::size_t at = 0; at < line.size(); ++at)
         if (fits(line[at], program.pinning_flags) &&
@@ -103,7 +115,7 @@ bool has_pinning_flag(const KnownProgram& program, Words line) {
 
 }  // namespace
 
-ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment) {
+ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment, const SiteFacts& site) {
     const auto single = single_words(words);
     ProgramTraits traits;
     for (const auto word : single) {
@@ -118,9 +130,7 @@ ProgramTraits traits_of(std::span<const std::string> words, const Environment& e
         const auto line = line_of(program, single);
         if (line.empty()) continue;
         traits.name = program.name;
-        if (program.choice) traits.rule = {*program.choice};
-        for (const auto& site : program.site_rules)
-            if (lower(environment.get(site.variable).value_or("")) == site.value) traits.rule = site.rule;
+        if (program.choice) traits.rule = rule_of(program, *program.choice, environment, site);
         traits.counts_threads = fits(file_name(line[0]), program.always_counts_threads);
         traits.counts_machine = program.counts_machine;
         traits.pins_itself = has_pinning_flag(program, line);

@@ -22,8 +22,9 @@ struct ProgramTraits {
     bool mentions_local_rank = false;
 };
 
-/// `words` may start with wrappers, such as a profiler. No file is read.
-ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment);
+/// `words` may start with wrappers, such as a profiler. No file is read. `site` is the node's; where it does not say
+/// how the program picks its GPU, the site that `environment` shows may.
+ProgramTraits traits_of(std::span<const std::string> words, const Environment& environment, const SiteFacts& site = {});
 /// Logging and installation variables are exported for everyone, so only settings of the library at work count. A plan
 /// that places its workers has said already what its masks hide.
 bool is_set_up_for_oneccl(const Environment& environment, bool workers_are_planned);

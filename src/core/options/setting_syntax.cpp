@@ -2,6 +2,7 @@
 #include "options/setting_syntax.hpp"
 
 #include "base/text.hpp"
+#include "node/site.hpp"
 
 namespace tilebind {
 namespace {
@@ -113,6 +114,14 @@ std::string_view without_comment(std::string_view line) {
     return line;
 }
 
+Setting checked_fact(const Setting& setting) try {
+    if (!setting.value) refuse("{0} needs a value; write `{0} = VALUE`", printable(setting.name));
+    validate(SiteFact{setting.name, *setting.value});
+    return setting;
+} catch (const Error& error) {
+    refuse_from(setting.source, error.what());
+}
+
 Setting setting_on(std::string_view line, const std::string& source) {
     auto setting = split_at_equals(line, source);
     if (setting.name.empty() || setting.name.find_first_of(" \t:[") != std::string::npos)
@@ -120,7 +129,7 @@ Setting setting_on(std::string_view line, const std::string& source) {
     if (const auto& value = setting.value;
         value && value->size() > 1 && value->front() == value->back() && holds(std::array{'"', '\''}, value->front()))
         setting.value = value->substr(1, value->size() - 2);
-    return checked(setting);
+    return is_site_key(setting.name) ? checked_fact(setting) : checked(setting);
 }
 
 }  // namespace

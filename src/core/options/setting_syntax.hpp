@@ -9,7 +9,7 @@ namespace tilebind {
 Setting checked(Setting setting);
 /// Its name, without any "no-".
 std::string_view option_of(const Setting& setting);
-/// Lines of `key = value`.
+/// Lines of `key = value`: options, and facts about the site.
 std::vector<Setting> parse_site_file(std::string_view text, const std::string& path);
 /// Prefixes the source, if there is one.
 [[noreturn]] void refuse_from(const std::string& source, std::string_view message);

@@ -3,6 +3,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "node/site.hpp"
 #include "options/installation.hpp"
 #include "options/request.hpp"
 #include "options/setting_syntax.hpp"
@@ -74,7 +75,12 @@ bool mentions(std::string_view message, const std::string& flag) {
 
 Settings::Settings(const Environment& environment, const std::vector<Setting>& typed,
                    const std::vector<Setting>& site) {
-    add_source(site_settings(environment));
+    auto in_file = site_settings(environment);
+    const auto is_fact = [](const Setting& setting) { return is_site_key(setting.name); };
+    for (const auto& fact : filtered(in_file, is_fact))
+        site_facts_.push_back({fact.name, fact.value.value_or(""), fact.source});
+    std::erase_if(in_file, is_fact);
+    add_source(in_file);
     add_source(site);
     const auto from_site = all_.size();
     if (const std::string node(environment.get("TILEBIND_NODE").value_or("")); !node.empty())

@@ -8,6 +8,7 @@
 #include "probe/file_kinds.hpp"
 #include "probe/health.hpp"
 #include "probe/kernel.hpp"
+#include "probe/models.hpp"
 #include "probe/nvidia_table.hpp"
 #include "probe/sysfs.hpp"
 #include "tilebind/limits.hpp"
@@ -15,16 +16,6 @@
 
 namespace tilebind {
 namespace {
-
-struct Model {
-    std::string_view name;
-    std::string_view snapshot;
-};
-
-// One entry for each file in data/models.
-constexpr std::array models{
-#include "models.inc"
-};
 
 /// The job's grant is never cached.
 Node machine_processors(const Environment& environment) {
@@ -97,17 +88,12 @@ Node discover(const Environment& environment) {
     return node;
 }
 
-std::vector<std::string> model_names() {
-    return transformed(models, [](const Model& model) { return std::string(model.name); });
-}
-
 Node load_node(std::string_view source, const Environment& environment) {
     if (source.empty()) source = environment.get("TILEBIND_NODE").value_or("");
     if (source.empty()) return discover(environment);
     const auto name = lower(trim(source));
     if (name.starts_with("pvc:")) return pvc_node(std::string_view(name).substr(4), environment);
-    for (const auto& model : models)
-        if (model.name == name) return from_snapshot(model.snapshot, name);
+    if (auto model = model_named(name)) return std::move(*model);
     Node node = node_from_file(std::string(source));
     // Many machines are called localhost.
     node.from_other_host = node.name != host_name() || node.name.starts_with("localhost");

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "node/device_names.hpp"
+#include "node/site.hpp"
 #include "tilebind/limits.hpp"
 #include "tilebind/probe.hpp"
 
@@ -89,6 +90,12 @@ void keys(Link& link, auto&& key) {
     key("bandwidth", link.bandwidth);
 }
 
+void keys(SiteFact& fact, auto&& key) {
+    key("key", fact.key, true);
+    key("value", fact.value, true);
+    key("source", fact.source);
+}
+
 /// Neighbouring cores of one cache: the nth `adjacent` members of all `threads` are the nth core.
 struct CoreRun {
     int socket = 0;
@@ -126,6 +133,7 @@ void keys(StoredNode& stored, auto&& key) {
     key("tcp_interfaces", stored.node.tcp_interfaces);
     key("has_wsl_gpus", stored.node.has_wsl_gpus);
     key("links", stored.node.links);
+    key("site", stored.node.site);
 }
 
 template <class Value>
@@ -310,6 +318,7 @@ Node from_snapshot(std::string_view json, std::string_view what) try {
     decode(parsed, "snapshot", stored, cpu_lists);
     stored.node.cores = cores_of(stored.runs);
     validate(stored.node);
+    for (const auto& fact : stored.node.site) validate(fact);
     return std::move(stored.node);
 } catch (const Error& error) {
     fail(error.kind(), "cannot use {}: {}. `tilebind snapshot` writes a fresh one", what, error.what());

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "cli/drawing.hpp"
 #include "observe/ask.hpp"
+#include "probe/models.hpp"
 #include "show/json.hpp"
 #include "show/tables.hpp"
 #include "show/verdicts.hpp"
@@ -169,6 +170,10 @@ ScriptVerdict judge_script(const Invocation& invocation, const CpuSet& reserved,
     if (const auto name = invocation.get("launcher")) question.dialect = &dialect_named(*name);
     auto node = invocation.node();
     node.allowed_cpus -= node.whole_cores(reserved);
+    if (!node.is_model && !node.from_other_host) {
+        const auto published = site_shown_by(invocation.environment);
+        node.site.insert(node.site.begin(), published.begin(), published.end());
+    }
     auto verdict = audit_script(node, invocation.environment, question);
     for (auto& launch : verdict.launches) launch.sample_host = node_title(node);
     return verdict;

@@ -16,7 +16,9 @@ const Settings& Invocation::settings() const {
 Node Invocation::node() const {
     if (get("node") == "") refuse("--node is empty; name a node, or leave the option out for this machine");
     const auto source = settings().node_source();
-    return source.empty() ? discover(environment) : load_node(source, environment);
+    auto node = source.empty() ? discover(environment) : load_node(source, environment);
+    append(node.site, settings().site_facts());
+    return node;
 }
 
 void say(std::string_view message) {

@@ -34,6 +34,7 @@ CpuSet representatives(const Node& node, const CpuSet& cpus) {
 Node slimmed(Node node) {
     node.name.clear();
     node.caveat.clear();
+    node.site.clear();
     node.links.clear();
     node.tcp_interfaces.clear();
     node.offline_cpus = node.offline_siblings = {};

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "script/directives.hpp"
+#include "simulators/slurm_step.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
@@ -47,19 +48,6 @@ std::vector<Flag> directive_flags(const Dialect& dialect, const std::vector<Dire
     return flags;
 }
 
-/// What the sites of the built-in models publish.
-bool site_gives_whole_nodes(const Node& node, const std::vector<Flag>& flags) {
-    const auto last_of = [&](Names names) {
-        std::string value;
-        for (const auto& flag : flags)
-            if (is_among(without(flag.name, "-"), names)) value = flag.value.text;
-        return value;
-    };
-    return node.is_model && (is_among(node.name, {"alps", "frontier", "jupiter"}) ||
-                             (node.name == "lumi" && last_of({"p", "partition"}).ends_with("standard-g")) ||
-                             (node.name == "perlmutter" && !has_text(last_of({"q", "qos"}), "shared")));
-}
-
 /// A job holds what a step with all its tasks would.
 void hold_slurm_job(const Node& node, const Environment& environment, BatchJob& job) {
     LaunchLine line;
@@ -72,7 +60,8 @@ void hold_slurm_job(const Node& node, const Environment& environment, BatchJob& 
     };
     if (line.has(Meaning::nodes) && std::ranges::none_of(job.flags, asks_for_part)) {
         job.flags.push_back({Meaning::exclusive, "--exclusive", {}, ""});
-        job.notes.emplace_back("the job asks only for nodes, and is taken to get them whole");
+        if (!site_gives_whole_nodes(node, line))
+            job.notes.emplace_back("the job asks only for nodes, and is taken to get them whole");
         line.defaults = job.flags;
     }
     if (!line.has(Meaning::nodes) && !line.has(Meaning::ranks)) {
@@ -90,7 +79,7 @@ void hold_slurm_job(const Node& node, const Environment& environment, BatchJob& 
         return flag->meaning > Meaning::nodes && flag->meaning < Meaning::depth && !flag->value.unexpanded.empty();
     };
     const auto all = line.flags();
-    job.cpus.emplace();
+    if (!site_gives_whole_nodes(node, line)) job.cpus.emplace();
     if (std::ranges::any_of(all, is_unknown)) return;
     LineLayout layout;
     try {
@@ -103,8 +92,7 @@ void hold_slurm_job(const Node& node, const Environment& environment, BatchJob& 
     if (knows_nodes && (!line.has(Meaning::ranks) || layout.job_ranks))
         job.ranks = layout.job_ranks.value_or(layout.ranks * layout.nodes);
     job.cpus = union_of(layout.cpus);
-    if (line.text(Meaning::exclusive) == "" || job.cpus == node.allowed_cpus || site_gives_whole_nodes(node, job.flags))
-        job.cpus.reset();
+    if (layout.holds_whole_nodes || job.cpus == node.allowed_cpus) job.cpus.reset();
     job.lacks_cpu_count = layout.lacks_cpu_count;
     for (const auto& note : layout.notes)
         if (job.cpus && (job.cpus->empty() || has_text(note, "-c "))) job.cpu_notes.push_back(note);

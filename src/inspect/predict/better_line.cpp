@@ -92,7 +92,8 @@ std::vector<std::string> run_options_for(const Node& node, const JudgedLaunch& l
 int cores_for_each(const Node& node, const Prediction& prediction) {
     const int all = std::max(1, count_of(node.working_leaves()));
     const int held = prediction.job_gpus.empty() ? all : count_of(prediction.job_gpus);
-    return std::max(1, count_of(domains(node, Level::core)) * held / all / prediction.layout.ranks);
+    return std::max(1, count_of(domains(node, Level::core)) * held / all / prediction.layout.ranks) *
+           prediction.layout.cpus_per_core;
 }
 
 /// The command with `binder` before its program, which may stand inside a quoted script. Empty if it is not there.

@@ -58,6 +58,7 @@ class ScriptReader {
     void follow_line(const FoundLaunch& launch, const std::string& line) {
         job_ = launch.job;
         modules_ = launch.modules;
+        sources_unread_file_ = launch.sources_unread_file;
         auto variables = *launch.variables;
         for (const auto& word : launch.command.words) {
             if (!is_assignment(word)) break;
@@ -96,7 +97,7 @@ class ScriptReader {
         if (++depth_ > limits::nesting / 8)
             refuse("scripts start each other more than {} deep; give only the launch", limits::nesting / 8);
         Shell shell(std::move(variables),
-                    [this](const ShellCommand& command, const ShellVariables& now) { return visit(command, now); });
+                    [this](const ShellCommand& command, ShellVariables& now) { return visit(command, now); });
         start(shell);
         --depth_;
     }
@@ -138,23 +139,18 @@ class ScriptReader {
         if (kind.found.size() == most_launches) {
             if (!kind.unread_line && !seen_.contains(key)) kind.unread_line = command.line;
         } else if (seen_.insert(key).second) {
-            kind.found.push_back(
-                {std::move(command), std::make_shared<ShellVariables>(variables), job_, modules_, reads_files_});
+            kind.found.push_back({std::move(command), std::make_shared<ShellVariables>(variables), job_, modules_,
+                                  sources_unread_file_});
         }
     }
 
-    std::optional<std::string> visit(const ShellCommand& command, const ShellVariables& variables) {
+    std::optional<std::string> visit(const ShellCommand& command, ShellVariables& variables) {
         const auto words = behind_prefixes(command.words);
         const auto name = base_name(words[0]);
-        if (is_among(name, {"module", "ml", "source", "."})) {
-            reads_files_ = true;
-            if (name[0] != 'm' && words.size() > 1)
-                script_.sourced = {(outer_ != nullptr ? outer_ : &command)->line, words[1].text};
-            if (words.size() > 1 && words[1].text == "purge") modules_.clear();
-            for (const auto& word : words.subspan(1))
-                if (name[0] == 'm' && !is_among(words[1].text, {"unload", "rm", "avail", "spider", "use"}) &&
-                    modules_.size() < most_launches)
-                    modules_.push_back(lower(word.text));
+        if (modules_.follow(node_.site, words, variables)) return std::nullopt;
+        if (is_among(name, {"source", "."})) {
+            sources_unread_file_ = true;
+            if (words.size() > 1) script_.sourced = {(outer_ != nullptr ? outer_ : &command)->line, words[1].text};
             return std::nullopt;
         }
         const auto* const outer = std::exchange(outer_, outer_ != nullptr ? outer_ : &command);
@@ -172,8 +168,8 @@ class ScriptReader {
     const Environment& environment_;
     std::shared_ptr<const BatchJob> job_;
     const ShellCommand* outer_ = nullptr;  // The command of the script itself that led here.
-    std::vector<std::string> modules_;
-    bool reads_files_ = false;
+    LoadedModules modules_;
+    bool sources_unread_file_ = false;
     std::array<Kind, 3> kinds_;  // Launches, programs without a launcher, and launches of utilities.
     std::set<std::string> seen_;
     JobScript script_;

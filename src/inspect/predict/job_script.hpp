@@ -1,6 +1,7 @@
 #pragma once
 
 #include "predict/batch_job.hpp"
+#include "predict/modules.hpp"
 #include "script/shell.hpp"
 
 // Finds the launches of a job script.
@@ -11,8 +12,8 @@ struct FoundLaunch {
     ShellCommand command;
     std::shared_ptr<const ShellVariables> variables;  ///< The script's, at that command.
     std::shared_ptr<const BatchJob> job;
-    std::vector<std::string> modules;  ///< Those that were loaded before it.
-    bool reads_files = false;          ///< Modules or sourced files came before it.
+    LoadedModules modules;             ///< Those that were loaded before it.
+    bool sources_unread_file = false;  ///< Before it.
     bool is_whole_text = false;        ///< The text holds nothing else.
 };
 

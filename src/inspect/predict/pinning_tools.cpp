@@ -2,21 +2,20 @@
 
 #include "base/text.hpp"
 #include "node/locality.hpp"
+#include "node/site.hpp"
+#include "probe/models.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
 namespace {
 
-/// Sites publish these scripts, and job scripts call them by name.
-struct GpuScript {
-    std::string_view name;
-    bool by_tile;  // It writes CARD.TILE.
-    bool reversed;
-};
-
-constexpr auto gpu_scripts = std::to_array<GpuScript>({{"gpu_tile_compact.sh", true, false},
-                                                       {"gpu_dev_compact.sh", false, false},
-                                                       {"set_affinity_gpu_polaris.sh", false, true}});
+/// Sites publish scripts that choose the GPU, and job scripts call them by name.
+std::string kind_of_script(const Node& node, std::string_view name) {
+    if (const auto own = site_value(node.site, site_key::script, name); !own.empty()) return std::string(own);
+    if (!name.ends_with(".sh")) return "";
+    return std::string(
+        site_value(site_that_states(fmt::format("{}{}", site_key::script, name)), site_key::script, name));
+}
 
 void apply_pin(const Node& node, const std::string& flag, const Word& value, StartingRank& rank, LineLayout& layout) {
     const bool of_memory =
@@ -57,21 +56,19 @@ void run_pinning_tool(const Node& node, std::span<const Word> words, StartingRan
     }
 }
 
-bool is_site_script(std::string_view name) {
-    return std::ranges::any_of(gpu_scripts, [&](auto& one) { return one.name == name; });
-}
+bool is_site_script(const Node& node, std::string_view name) { return !kind_of_script(node, name).empty(); }
 
 bool run_site_script(const Node& node, std::string_view name, StartingRank& rank, LineLayout& layout) {
-    const auto* script = first_where(gpu_scripts, [&](auto& one) { return one.name == name; });
-    if (script == nullptr) return false;
-    layout.note(fmt::format("{} is taken to be ALCF's script of that name", name));
+    const auto kind = kind_of_script(node, name);
+    if (kind.empty()) return false;
+    if (site_value(node.site, site_key::script, name).empty())
+        layout.note(fmt::format("{} is taken to be another site's script of that name", name));
     const auto tiles = node.working_leaves();
     if (tiles.empty()) return true;
     const int cards = tiles.back().card + 1;
     const auto tile = tiles[rank.local % tiles.size()];
-    const auto entry = script->by_tile
-                           ? fmt::format("{}.{}", tile.card, std::max(tile.part, 0))
-                           : std::to_string(script->reversed ? cards - 1 - rank.local % cards : rank.local % cards);
+    const int card = kind == "cards-reversed" ? cards - 1 - rank.local % cards : rank.local % cards;
+    const auto entry = kind == "tiles" ? fmt::format("{}.{}", tile.card, std::max(tile.part, 0)) : std::to_string(card);
     // They are written for the site's default.
     auto& environment = rank.environment;
     if (!chosen_hierarchy(environment)) environment.set(variable::hierarchy, "COMPOSITE");

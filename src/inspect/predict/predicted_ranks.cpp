@@ -4,8 +4,8 @@
 
 #include "audit/placement.hpp"
 #include "base/text.hpp"
+#include "node/site.hpp"
 #include "predict/read_launch.hpp"
-#include "programs/known.hpp"
 #include "view/runtimes.hpp"
 
 namespace tilebind {
@@ -46,13 +46,8 @@ bool is_masked(const Environment& environment) {
         });
 }
 
-/// Some programs look at a variable that the site sets to the machine's name.
 ProgramTraits traits_on(const Node& node, const StartingRank& rank) {
-    Environment site;
-    for (const auto& program : known_programs())
-        for (const auto& rule : program.site_rules)
-            site.set(std::string(rule.variable), std::string(rank.environment.get(rule.variable).value_or(node.name)));
-    return traits_of(rank.program, site);
+    return traits_of(rank.program, rank.environment, node.site);
 }
 
 /// The numbers of the GPUs that a rank is known to ask for, among the `seen`.
@@ -154,6 +149,10 @@ Prediction predict(const Node& node, Environment environment, const LaunchLine& 
     auto& layout = prediction.layout;
     const bool is_inside_job = found != nullptr && !line.dialect->allocates;
     const auto held = is_inside_job ? held_by(*found->job, node, environment, layout) : node;
+    // A file that the script sources may load any module.
+    if (found != nullptr && found->job->scheduler != BatchJob::Scheduler::none && !found->sources_unread_file)
+        for (const auto& [name, value] : site_variables(site_value(node.site, site_key::variables)))
+            if (!environment.has(name)) environment.set(name, value);
     for (const auto& word : line.exported) assign_variable(environment, word);
     const auto outer = environment;
     assign_job_variables(line, environment);

@@ -65,8 +65,10 @@ ScriptEffect follow_rank_script(const Node& node, const ScriptCall& call, const 
     set_rank_variables(line, layout, rank, own);
     ScriptEffect effect;
     std::optional<std::string> binding;
-    Shell shell(std::move(own), [&](const ShellCommand& command, const ShellVariables& now) {
+    LoadedModules modules;
+    Shell shell(std::move(own), [&](const ShellCommand& command, ShellVariables& now) {
         const auto words = behind_prefixes(command.words);
+        modules.follow(node.site, words, now);
         const auto pins_itself = [](const Word& word) { return word.typed == "$$"; };
         if (std::ranges::any_of(command.words, pins_itself) && base_name(command.words[0]) == "taskset")
             effect.is_clear = false;

@@ -181,8 +181,8 @@ std::pair<std::vector<const Dialect*>, const Dialect*> candidates(const Node& no
     auto called = dialects_called(launcher);
     if (called.size() == 1 && !launcher.text.ends_with(".hydra")) return {called, nullptr};
     const Dialect* likely = nullptr;
-    for (const auto& module : found.modules)
-        if (const auto* dialect = dialect_of_module(module)) likely = dialect;
+    for (const auto& module : found.modules.names())
+        if (const auto* dialect = dialect_of_module(lower(module))) likely = dialect;
     // PALS is the mpiexec of HPE's machines that run PBS.
     if (found.job->scheduler == BatchJob::Scheduler::pbs && holds(node.nics, Fabric::slingshot, &Nic::fabric))
         likely = &dialect_named("pals");
@@ -238,9 +238,10 @@ std::vector<LaunchLine> read_launch(const Node& node, const FoundLaunch& found, 
     start.in_background = found.command.in_background;
     start.is_in_script = !found.is_whole_text;
     start.exported = found.variables->exports();
-    if (found.reads_files) start.notes.emplace_back(unread_files_note);
+    const bool reads_files = found.sources_unread_file || !found.modules.names().empty();
+    if (reads_files) start.notes.emplace_back(unread_files_note);
     const auto called = dialects_called(launch[0]);
-    if (called.empty() && found.reads_files && found.job->ranks_per_node > 1 && !names_program(launch))
+    if (called.empty() && reads_files && found.job->ranks_per_node > 1 && !names_program(launch))
         throw UnknownValue(fmt::format(
             "the job asks for several tasks, and {} may be a function that launches them, from a file that is not read",
             printable(launch[0].text)));

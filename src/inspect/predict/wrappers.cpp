@@ -141,7 +141,7 @@ class WrapperChain {
         auto length = prefix_length(words);
         if (const auto call = script_called(words, variables_)) {
             // A true copy of a site's script asks the machine, and then only its name tells the mask.
-            const bool may_be_copy = is_site_script(name) && variables_.file(name) == nullptr;
+            const bool may_be_copy = is_site_script(node_, name) && variables_.file(name) == nullptr;
             if (take_script(*call, rank, may_be_copy)) return true;
             if (!may_be_copy) return false;
         }

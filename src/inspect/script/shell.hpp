@@ -41,8 +41,8 @@ std::optional<ScriptCall> script_called(std::span<const Word> words, const Shell
 /// way, and what they set differently becomes unknown.
 class Shell {
   public:
-    /// Is told of each command, and may know what that prints.
-    using Visit = std::function<std::optional<std::string>(const ShellCommand&, const ShellVariables&)>;
+    /// Is told of each command, and may know what that prints or sets.
+    using Visit = std::function<std::optional<std::string>(const ShellCommand&, ShellVariables&)>;
 
     Shell(ShellVariables variables, Visit visit);
     Shell(const Shell&) = delete;

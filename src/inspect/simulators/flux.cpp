@@ -1,6 +1,7 @@
 // Where `flux run` puts tasks.
 #include "base/text.hpp"
 #include "launchers/schedulers.hpp"
+#include "node/site.hpp"
 #include "simulators/dialects.hpp"
 #include "simulators/mpibind.hpp"
 #include "view/runtimes.hpp"
@@ -104,9 +105,9 @@ void bind_flux_gpus(const Node& node, const Environment& environment, const Laun
     }
 }
 
-/// LLNL loads that plugin for every job, and it takes the place of Flux's own affinity.
+/// A site may load that plugin for every job, and it takes the place of Flux's own affinity.
 std::string mpibind_options(const Node& node, const LaunchLine& line) {
-    return line.text(Meaning::hint).value_or(node.is_model && node.name == "el-capitan" ? "on" : "off");
+    return line.text(Meaning::hint).value_or(site_value(node.site, site_key::mpibind) == "on" ? "on" : "off");
 }
 
 void lay_out_flux(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {

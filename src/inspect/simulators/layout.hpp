@@ -20,7 +20,9 @@ struct LineLayout {
     bool gpus_meant = false;  ///< A rank was given several GPUs in order to use them all.
     /// Those that the job holds, if it has not all of the node's.
     std::vector<DeviceId> job_gpus;
-    bool lacks_cpu_count = false;  ///< The job holds one core a rank, since nothing asks for more.
+    bool lacks_cpu_count = false;    ///< The job holds one core a rank, since nothing asks for more.
+    bool holds_whole_nodes = false;  ///< A scheduler's job is known to have every CPU, whatever the step takes.
+    int cpus_per_core = 1;           ///< As a count of CPUs counts them.
     /// By rank: what it tells `tilebind run`, beside the rank and the size.
     std::vector<Variables> signs;
     std::vector<std::string> notes;

@@ -1,6 +1,7 @@
 // Which CPUs srun gives a step, and each of its tasks.
 #include "base/text.hpp"
 #include "node/locality.hpp"
+#include "node/site.hpp"
 #include "simulators/binding_lists.hpp"
 #include "simulators/slurm_step.hpp"
 
@@ -82,9 +83,10 @@ class SlurmCpus {
           line_(step.line),
           layout_(layout),
           cores_(domains(node_, Level::core)),
-          sockets_(domains(node_, Level::socket)) {}
+          sockets_(domains(node_, site_level(site_key::slurm_sockets).value_or(Level::socket))) {}
 
     void place() {
+        if (site_level(site_key::slurm_cpus) == Level::thread) layout_.cpus_per_core = cores_[0].size();
         if (holds(step_.cpu_bind, ':')) return bind_listed_cpus();
         const auto hint = line_.text(Meaning::hint).value_or("");
         if (step_.cpu_bind.starts_with("rank") || hint.ends_with("_bound")) {
@@ -139,6 +141,10 @@ class SlurmCpus {
     }
 
   private:
+    [[nodiscard]] std::optional<Level> site_level(std::string_view key) const {
+        return level_named(site_value(node_.site, key));
+    }
+
     /// Whether the step has only the CPUs that its tasks need. On srun, --exclusive also means --exact.
     [[nodiscard]] bool is_exact() const {
         return is_sized() || line_.has(Meaning::exact) || line_.has_own(Meaning::exclusive) || !step_.holds_whole_nodes;
@@ -153,7 +159,7 @@ class SlurmCpus {
 
     /// Slurm ties a GPU only to whole sockets, so a site whose GPUs have less declares those parts to be sockets.
     void split_sockets_for_gpus() {
-        if (!step_.binds_gpus_by_cpus()) return;
+        if (!step_.binds_gpus_by_cpus() || site_level(site_key::slurm_sockets)) return;
         for (const auto level : {Level::socket, Level::numa, Level::cache}) {
             const auto parts = domains(node_, level);
             const auto is_whole = [&](DeviceId gpu) {
@@ -180,13 +186,18 @@ class SlurmCpus {
         const auto typed = hint == "nomultithread" ? 1 : line_.count(Meaning::threads_per_core);
         threads_ = std::min(threads, typed.value_or(threads));
         binds_threads_ = typed.has_value() || hint == "multithread";
+        layout_.cpus_per_core = threads_;
         if (binds_threads_ || threads == 1 || layout_.ranks * each_ > count_of(cores_)) return;
-        if (layout_.lacks_cpu_count) threads_ = 1;
+        const auto unit = site_level(site_key::slurm_cpus);
+        if (layout_.lacks_cpu_count || unit == Level::core) threads_ = 1;
+        if (unit == Level::thread) return;
+        layout_.cpus_per_core = 1;
         if (!is_sized()) return;
         threads_ = 1;
         binds_threads_ = !line_.has(Meaning::per_socket);
-        layout_.notes.emplace_back(
-            "-c is taken to count whole cores, as at many GPU sites; otherwise add --hint=multithread");
+        if (!unit)
+            layout_.notes.emplace_back(
+                "-c is taken to count whole cores, as at many GPU sites; otherwise add --hint=multithread");
     }
 
     [[nodiscard]] std::optional<int> cpus_per_task() const {
@@ -254,6 +265,7 @@ class SlurmCpus {
         if (const auto typed = level_named(step_.cpu_bind)) return typed;
         if (binds_threads_) return Level::thread;
         if (line_.has(Meaning::per_socket)) return Level::socket;
+        if (const auto preset = site_level(site_key::slurm_cpu_bind)) return preset;
         const int needed = layout_.ranks * each_;
         const auto whole = std::ranges::count_if(sockets_, [&](const CpuSet& socket) { return step.contains(socket); });
         if (needed == whole && widened(sockets_, step) == step) return Level::socket;

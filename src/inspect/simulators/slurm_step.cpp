@@ -1,6 +1,8 @@
 #include "simulators/slurm_step.hpp"
 
 #include "base/text.hpp"
+#include "node/site.hpp"
+#include "script/expansion.hpp"
 #include "simulators/binding_lists.hpp"
 
 namespace tilebind {
@@ -39,12 +41,24 @@ std::optional<int> gpus_asked_of_node(const LaunchLine& line, const LineLayout& 
     return std::nullopt;
 }
 
-/// Flags without a line say nothing of their job, and a list of CPUs works only on a whole node.
-bool has_whole_nodes(const SlurmStep& step) {
+/// The names that the last flag of this letter or long name gives.
+std::vector<std::string_view> queues_named(const LaunchLine& line, std::string_view letter, std::string_view name) {
+    std::string_view value;
+    for (const auto* flag : line.flags())
+        if (flag->name == letter || (flag->name.size() > 3 && name.starts_with(flag->name))) value = flag->value.text;
+    return split(value, ',');
+}
+
+bool matches_any(std::string_view patterns, std::string_view queue) {
+    return std::ranges::any_of(split_nonempty(patterns, ' '), [&](std::string_view pattern) {
+        return matches_pattern(std::string(pattern), std::string(queue));
+    });
+}
+
+bool has_exclusive_job(const SlurmStep& step) {
     const auto& line = step.line;
-    if (line.is_typed || holds(step.cpu_bind, ':') ||
-        leading_number(step.environment.get("SLURM_JOB_CPUS_PER_NODE").value_or(""), 10) >=
-            step.node.allowed_cpus.size())
+    if (!line.has_directives() && leading_number(step.environment.get("SLURM_JOB_CPUS_PER_NODE").value_or(""), 10) >=
+                                      step.node.allowed_cpus.size())
         return true;
     // "--exclusive=user" shares the node among that user's jobs.
     const auto is_exclusive = [](const Flag& flag) {
@@ -87,6 +101,18 @@ void note_wide_ranks(const SlurmStep& step, LineLayout& layout) {
 
 }  // namespace
 
+bool site_gives_whole_nodes(const Node& node, const LaunchLine& line) {
+    const auto whole = site_value(node.site, site_key::whole_nodes);
+    const auto shared = site_value(node.site, site_key::shared_nodes);
+    const auto partitions = queues_named(line, "-p", "--partition");
+    auto queues = queues_named(line, "-q", "--qos");
+    append(queues, partitions);
+    if (std::ranges::any_of(queues, [&](auto queue) { return matches_any(shared, queue); })) return false;
+    // Of several partitions, the job may get any.
+    return whole == "*" ||
+           (!partitions.empty() && std::ranges::all_of(partitions, [&](auto one) { return matches_any(whole, one); }));
+}
+
 SlurmStep::SlurmStep(const Node& machine, const Environment& variables, const LaunchLine& launch, LineLayout& layout)
     : node(machine),
       environment(variables),
@@ -95,8 +121,13 @@ SlurmStep::SlurmStep(const Node& machine, const Environment& variables, const La
       cpu_bind(bare_binding(line.text(Meaning::cpu_bind).value_or(""))),
       gpu_bind(bare_binding(line.text(Meaning::gpu_bind).value_or(""))),
       gpus(numbered_gpus(node, environment)),
-      gpus_of_node(count_of(gpus)),
-      holds_whole_nodes(has_whole_nodes(*this)) {
+      gpus_of_node(count_of(gpus)) {
+    // The job around the audit shows what it holds.
+    const bool is_in_job = !line.has_directives() && environment.has("SLURM_JOB_CPUS_PER_NODE");
+    layout.holds_whole_nodes = has_exclusive_job(*this) || (!is_in_job && site_gives_whole_nodes(node, line));
+    // Flags without a line say nothing of their job, and a list of CPUs works only on a whole node.
+    is_exclusive = has_exclusive_job(*this) || line.is_typed || holds(cpu_bind, ':');
+    holds_whole_nodes = is_exclusive || layout.holds_whole_nodes;
     const auto count = gpus_asked_of_node(line, layout);
     if (count > gpus_of_node)
         refuse("the step asks for {} on a node, which has {}; ask for fewer, or name the job's node with --node",
@@ -117,12 +148,12 @@ bool SlurmStep::binds_gpus_by_cpus() const {
 void lay_out_slurm(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
     if (line.parts.size() > 1) refuse("a heterogeneous srun is not predicted; launch it with `tilebind report`");
     const SlurmStep step(node, environment, line, layout);
-    if (!step.holds_whole_nodes && count_of(step.gpus) < step.gpus_of_node)
+    if (!step.is_exclusive && count_of(step.gpus) < step.gpus_of_node)
         for (const auto gpu : step.gpus)
             for (const auto leaf : node.leaves(gpu)) layout.job_gpus.push_back(leaf);
     place_slurm_cpus(step, layout);
     place_slurm_gpus(step, layout);
-    if (!step.holds_whole_nodes && !layout.job_gpus.empty())
+    if (!step.is_exclusive && !layout.job_gpus.empty())
         layout.note(
             "Slurm is taken to grant the node's first GPUs, with the cores beside them; a shared node may have others "
             "free");

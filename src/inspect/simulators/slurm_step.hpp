@@ -32,10 +32,13 @@ struct SlurmStep {
     std::string gpu_bind;  ///< Also where another flag implies it.
     std::vector<DeviceId> gpus;
     int gpus_of_node = 0;
-    bool counts_gpus = false;  ///< Otherwise it is taken to have them all.
-    bool holds_whole_nodes = false;
+    bool counts_gpus = false;        ///< Otherwise it is taken to have them all.
+    bool is_exclusive = false;       ///< Its job has asked for whole nodes, and so answers for all their GPUs.
+    bool holds_whole_nodes = false;  ///< Also where the site gives them unasked.
 };
 
+/// By the partition and the QOS that the line or its job names.
+bool site_gives_whole_nodes(const Node& node, const LaunchLine& line);
 void place_slurm_cpus(const SlurmStep& step, LineLayout& layout);
 /// After the CPUs.
 void place_slurm_gpus(const SlurmStep& step, LineLayout& layout);
