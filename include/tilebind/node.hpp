@@ -219,6 +219,7 @@ struct Node {
     /// What `allowed_cpus` were before `keep_to` narrowed them; empty if it has not. No snapshot holds it.
     CpuSet site_cpus = {};
     SiteFacts site = {};
+    bool lacks_cpus = false;  ///< Its source may have listed only the first few of its CPUs.
 
     /// Narrows the allowed CPUs to those of one job.
     void keep_to(const CpuSet& job_cpus);

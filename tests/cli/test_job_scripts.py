@@ -271,14 +271,14 @@ def test_a_step_of_common_tools_is_no_launch_beside_a_real_one():
 @pytest.mark.parametrize(
     ("script", "said", "unsaid"),
     [
-        ("#SBATCH --gres=gpu:1 -c 4\n./app", "whole cores", "idle|plan"),
+        ("#SBATCH --gres=gpu:1 -c 4\n./app", "^$", "idle|plan"),
         ("#SBATCH --gres=gpu:1 --sockets-per-node=1\n./app", "--sockets-per-node", "idle|plan"),
         ("#SBATCH -N1 -n4 --exclusive\nmpirun -np 4 ./app", "--launcher", "PALS"),
     ],
 )
 def test_the_notes_concern_this_job(script, said, unsaid):
     notes = "\n".join(judged("dgx-a100", script)["notes"])
-    assert said in notes and not re.search(unsaid, notes)
+    assert re.search(said, notes) and not re.search(unsaid, notes)
 
 
 def test_rounds_with_the_same_verdict_are_printed_once():

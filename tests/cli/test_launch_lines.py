@@ -49,11 +49,10 @@ def test_the_sites_recipes_are_sound(node, line, choice):
         ("aurora", f"ZE_FLAT_DEVICE_HIERARCHY=FLAT {GOOD}", {"no_device", "idle_device"}),
         ("aurora", f"OMP_NUM_THREADS=208 {GOOD}", {"too_many_threads"}),
         ("aurora", f"export FI_CXI_DEVICE_NAME=cxi0\n{GOOD}", {"far_nic"}),
-        ("aurora", f"CCL_PROCESS_LAUNCHER=pmix {GOOD}", {"hidden_peers"}),
         ("aurora", "mpiexec -n 4 --cpu-bind list:40:41:42:43 --gpu-bind list:5.1 ./app &", {"far_device"}),
         ("aurora", "ZE_AFFINITY_MASK=5.1 mpiexec -n 4 --cpu-bind list:40:41:42:43 ./app &", {"far_device"}),
-        ("aurora", "mpiexec -n 2 --cpu-bind list:1-51:53-103 --mem-bind=list:3:2 ./app", {"far_memory"}),
-        ("aurora", "mpiexec -n 2 --cpu-bind list:1-51:53-103 numactl --preferred 2 ./app", {"far_memory"}),
+        ("aurora", GOOD.replace("./app", "numactl --preferred 2 ./app"), {"far_memory"}),
+        ("aurora", GOOD.replace("-n 24", "-n 24 --mem-bind=list:3:2"), {"far_memory"}),
         ("frontier", f"{FRONTIER} --gpu-bind=map_gpu:0,1,2,3,4,5,6,7 ./app", {"far_device"}),
         (
             "polaris",
@@ -73,19 +72,13 @@ def test_frontiers_line_gives_its_guides_table():
     gpus = [4, 5, 2, 3, 6, 7, 0, 1]
     verdict = judged("frontier", f"{FRONTIER} --gpu-bind=closest ./app")
     assert places(verdict) == [(f"{8 * rank + 1}-{8 * rank + 7}", f"gpu{gpu}") for rank, gpu in enumerate(gpus)]
-    assert any("cgroups" in note for note in verdict["notes"])
-
-
-def test_the_better_line_keeps_nothing_that_would_undo_it():
-    launch = "srun -N1 -n8 -c7"
-    assert judged("lumi", f"{launch} ./select_gpu ./app")["better"] == f"{launch} tilebind run -- ./app"
-    assert judged("lumi", "srun -N2 torchrun --nproc-per-node $N train.py")["better"] is None
-    assert judged("lumi", "srun -N1 -n8 bash -c 'numactl -N $((SLURM_LOCALID / 2)) ./app'")["better"] is None
-    assert judged("lumi", "srun -N1 -n8 --new-flag value ./app")["better"] is None
+    assert verdict["notes"] == []
+    [note] = judged("frontier", f"MPICH_GPU_SUPPORT_ENABLED=1 {FRONTIER} --gpu-bind=closest ./app")["notes"]
+    assert "transfers between GPUs" in note
 
 
 def test_the_better_line_keeps_all_that_does_not_bind():
-    line = f"A='x y' mpiexec -n $N --ppn 6 -l --cpu-bind {CARDS} --env B=\"$B\" gpu_dev_compact.sh ./app -n 3 'a b'"
+    line = "A='x y' mpiexec -n $N --ppn 6 -l --cpu-bind list:1:2:3:4:5:6 --env B=\"$B\" gpu_dev_compact.sh ./app -n 3 'a b'"
     better = "A='x y' mpiexec -n $N --ppn 6 -l --env B=\"$B\" --cpu-bind none "
     better += "tilebind run --per card -- ./app -n 3 'a b'"
     assert judged("aurora", line)["better"] == better

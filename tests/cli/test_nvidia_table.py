@@ -199,3 +199,23 @@ def test_numa_nodes_count_only_where_they_are_clear(saved, tails, numas):
 def test_a_damaged_table_is_refused_by_line(saved, text, line, cause):
     said = refusal("ls", "--node", saved(text))
     assert f"line {line}: " in said and cause in said and "nvidia-smi topo -m > FILE" in said
+
+
+@pytest.mark.parametrize(
+    ("line", "devices", "kinds"),
+    [
+        ("srun -N1 -n2 -c16 --gpus-per-node=2 --gpu-bind=map_gpu:1,0 ./app", [["gpu1"], ["gpu0"]], []),
+        (
+            "CUDA_VISIBLE_DEVICES=0 OMP_NUM_THREADS=24 mpirun.openmpi -np 1 taskset -c 20-43 a",
+            [["gpu0"]],
+            ["idle_device"],
+        ),
+        ("srun -N1 -n2 -c16 --gpus-per-node=2 --gpu-bind=closest ./app", [[], []], []),
+    ],
+)
+def test_cpus_are_not_judged_by_lists_that_are_cut_short(saved, line, devices, kinds):
+    table = saved(two_gpus("0,2,4,6,8,10", "1,3,5,7,9,11", "CPU Affinity"))
+    verdict = ask("audit", "--node", table, "--command", line, status=None, env={"CUDA_DEVICE_ORDER": "PCI_BUS_ID"})
+    assert [[gpu["name"] for gpu in rank["devices"] or []] for rank in verdict["placements"]] == devices
+    assert [one["kind"] for one in verdict["findings"]] == kinds and "CPUs" in verdict["not_judged"]
+    assert any("cuts lists" in note for note in verdict["notes"]) and ask("snapshot", "--node", table)["lacks_cpus"]

@@ -291,3 +291,11 @@ def test_it_runs_with_its_streams_closed():
 def test_no_note_where_every_granted_gpu_is_in_use():
     env = {"CUDA_VISIBLE_DEVICES": "0,1,2,3", "MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 4}
     assert tilebind("run", "--dry-run", "--node", "dgx-h100", "--grant", "job", env=env).stderr == ""
+
+
+def test_a_program_in_the_working_folder_is_found_last_as_launchers_find_it(tmp_path):
+    for name in ("own-program", "echo"):
+        (tmp_path / name).write_text("#!/bin/sh\necho from the folder\n")
+        (tmp_path / name).chmod(0o755)
+    assert tilebind("run", "--", "own-program", cwd=tmp_path).stdout == "from the folder\n"
+    assert tilebind("run", "--", "echo", "from the path", cwd=tmp_path).stdout == "from the path\n"

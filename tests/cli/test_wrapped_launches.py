@@ -76,7 +76,7 @@ def test_tilebind_goes_behind_a_wrapper_that_writes_the_mask():
         "python -u -m torch.distributed.run --standalone --nproc_per_node 4 -m my.train",
         "accelerate launch --multi_gpu --num_machines 2 --num_processes 8 x.py",
         "deepspeed x.py --deepspeed",
-        "singularity exec my.sif bash -c 'source env; torchrun --node_rank $SLURM_PROCID --nproc_per_node 4 x.py'",
+        "bash -c 'source env; torchrun --node_rank $SLURM_PROCID --nproc_per_node 4 x.py'",
     ],
 )
 def test_a_launcher_inside_a_launcher(workers):
@@ -97,7 +97,7 @@ def test_an_unknown_launcher_is_not_taken_for_a_program():
     line = "srun -N2 -n2 -c64 --gpus-per-node=4"
     assert "what composer does" in judged("perlmutter", f"{line} composer --nproc 4 x.py")["not_judged"]
     verdict = judged("perlmutter", f"{PERLMUTTER} bash run.sh")
-    assert "what run.sh does" in verdict["not_judged"] and "--keep-gpus" in verdict["better"]
+    assert "what run.sh does" in verdict["not_judged"] and verdict["better"] is None
 
 
 def test_torchrun_alone():
@@ -125,23 +125,26 @@ def test_known_programs_pick_by_their_own_rules(node, program, used):
     assert gpus(judged(node, f"srun -N1 -n4 -c8 --gpus-per-node=4 {program}")) == used
 
 
-def test_the_better_line_keeps_a_program_working():
-    for program in ("lmp -k on g 4 -sf kk < in", "lmp -pk gpu 4 2>&1 | tee log", "python lightning.py"):
-        assert better("perlmutter", f"{PERLMUTTER} {program}") == f"{PERLMUTTER} tilebind run --keep-gpus -- {program}"
-    assert better("perlmutter", f"cat in | {PERLMUTTER} ./app") == f"cat in | {PERLMUTTER} tilebind run -- ./app"
+@pytest.mark.parametrize(
+    "program", ["lmp -k on g 4 -sf kk < in", "lmp -pk gpu 4 2>&1 | tee log", "python x.py", "./app"]
+)
+def test_the_better_line_shows_a_program_the_gpus_that_it_saw(program):
+    launch = "srun -N1 -n4 --gpus-per-node=4 --cpu-bind=none"
+    assert better("perlmutter", f"{launch} {program}") == f"{launch} tilebind run --keep-gpus -- {program}"
+
+
+def test_a_program_can_ask_for_more_gpus_than_it_sees():
     assert "no_device" in kinds(judged("perlmutter", "srun -N1 -n4 --gpus-per-task=1 lmp -k on g 4"))
+
+
+def test_the_options_of_tilebinds_torch_module_are_its_own():
+    verdict = judged("polaris", "torchrun --nproc_per_node 4 -m tilebind.torch --keep-gpus t.py")
+    assert (verdict["findings"], verdict["not_judged"], gpus(verdict)) == ([], [], IN_ORDER)
 
 
 def test_idle_gpus_do_not_vanish_by_becoming_intended():
     verdict = judged("polaris", "mpiexec -n 2 --cpu-bind list:24-31:16-23 ./app", "--gpu-choice", "by-rank")
     assert (kinds(verdict), verdict["better"]) == ({"idle_device"}, None)
-
-
-def test_tasks_without_a_count_of_cpus_get_one_in_the_better_line():
-    line = "srun -N1 -q shared --ntasks-per-node=4 --gres=gpu:4"
-    verdict = judged("perlmutter", f"{line} python x.py")
-    assert all(len(cpus.split(",")) <= 2 and "-" not in cpus for cpus, _ in places(verdict))
-    assert verdict["better"] == f"{line} -c 32 tilebind run --keep-gpus -- python x.py"
 
 
 def test_a_stated_choice_wins_over_the_plan():

@@ -83,7 +83,7 @@ Situation situation_of(const Node& node, const Observation& observation) {
     situation.environment = without_mps(node, without_leftovers(situation.arrived), observation.mps);
     situation.has_users_thread_count = !has_launchers_thread_count(situation.environment, *job.launch) &&
                                        !sets(outer_defaults(situation.arrived), "OMP_NUM_THREADS");
-    situation.program = traits_of(observation.call.program, situation.environment);
+    situation.program = traits_of(observation.call.program, situation.environment, node.site);
 
     situation.outer = mark_in(situation.arrived);
     situation.is_bound = is_bound_rank(job, situation.arrived, situation.outer);

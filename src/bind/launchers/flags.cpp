@@ -56,6 +56,7 @@ Flag take_spelled(const Spelling& spelling, std::span<const Word>& words) {
               {spelling.attached.value_or(""), "", words[0].unexpanded},
               words[0].typed,
               spelling.is_foreign};
+    if (words[0].place >= 0) flag.places.push_back(words[0].place);
     words = words.subspan(1);
     for (int taken = spelling.attached ? 1 : 0; taken < spelling.row->values; ++taken) {
         // NAME=VALUE stands for NAME VALUE.
@@ -64,6 +65,7 @@ Flag take_spelled(const Spelling& spelling, std::span<const Word>& words) {
         flag.value.text += (taken == 1 ? "=" : "") + words[0].text;
         if (flag.value.unexpanded.empty()) flag.value.unexpanded = words[0].unexpanded;
         flag.typed += ' ' + words[0].typed;
+        if (words[0].place >= 0) flag.places.push_back(words[0].place);
         words = words.subspan(1);
     }
     return flag;

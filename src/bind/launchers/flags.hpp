@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/names.hpp"
 #include "base/word.hpp"
@@ -76,9 +77,10 @@ struct FlagSyntax {
 struct Flag {
     Meaning meaning = Meaning::unrelated;
     std::string name;
-    Word value;               ///< Two values are joined by "=".
-    std::string typed;        ///< With its values; empty for a flag that a variable or another line stands for.
-    bool is_foreign = false;  ///< The launcher takes this number of dashes, but its manual writes the other.
+    Word value;                    ///< Two values are joined by "=".
+    std::string typed;             ///< With its values; empty for a flag that a variable or another line stands for.
+    bool is_foreign = false;       ///< The launcher takes this number of dashes, but its manual writes the other.
+    std::vector<int> places = {};  ///< Those of its words, if it stands in a command of a script.
 };
 
 /// Reads the flag that `words` starts with, and drops its words. Empty, with nothing dropped, if the launcher lacks it.

@@ -99,8 +99,8 @@ void read_argument(const Argument& argument, Words line, ProgramTraits& traits) 
 GpuRule rule_of(const KnownProgram& program, GpuChoice choice, const Environment& environment, const SiteFacts& site) {
     const auto name = lower(program.name);
     std::string order(site_value(site, site_key::gpu_order, name));
-    const bool some_site_has_one = !site_that_states(fmt::format("{}{}", site_key::gpu_order, name)).empty();
-    if (order.empty() && some_site_has_one) order = site_value(site_shown_by(environment), site_key::gpu_order, name);
+    if (order.empty() && !site_that_states(fmt::format("{}{}", site_key::gpu_order, name)).empty())
+        order = site_value(site_shown_by(environment), site_key::gpu_order, name);
     if (order == "reversed") return {GpuChoice::reversed};
     return {choice, {}, gpu_numbers(KnownProgram::Meaning::gpu_number, order)};
 }

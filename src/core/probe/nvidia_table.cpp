@@ -31,6 +31,13 @@ int thread_offset(const NvidiaTable& table) {
     return highest_first < offset ? offset : 0;
 }
 
+/// Where the sockets' CPUs take turns, a list has no ranges, and nvidia-smi prints only as much as fits its column.
+bool may_be_cut_short(const NvidiaTable::Row& gpu) {
+    const auto cpus = gpu.cpus.members();
+    const auto follows_another = [&](int cpu) { return cpu > 0 && gpu.cpus.contains(cpu - 1); };
+    return cpus.size() >= 5 && cpus.size() <= 8 && std::ranges::none_of(cpus, follows_another);
+}
+
 /// Each NUMA node, or else each list of CPUs, stands for a socket: keeping a rank within one is right either way.
 void add_table_cores(const NvidiaTable& table, int offset, Node& node) {
     std::vector<const NvidiaTable::Row*> rows;
@@ -127,6 +134,7 @@ std::string table_caveat(const Node& node, int offset) {
         node.memories.empty() ? "each list of CPUs as a socket" : "each NUMA node as a socket"};
     if (!node.nics.empty()) taken.emplace_back("each NIC as a working InfiniBand port");
     std::vector<std::string> lacking{"PCI addresses", "GPU models", "MIG instances", "CPUs that are near no GPU"};
+    if (node.lacks_cpus) lacking.insert(lacking.begin(), "all of the CPUs (it cuts lists such as these short)");
     if (node.memories.empty()) lacking.emplace_back("NUMA nodes");
     if (std::ranges::any_of(node.nics, [](const Nic& nic) { return nic.device.empty(); }))
         lacking.emplace_back("the NICs' names");
@@ -149,6 +157,7 @@ Node from_nvidia_table(std::string_view text, std::string_view what) try {
     Node node;
     add_table_cores(table, offset, node);
     add_table_devices(table, node);
+    node.lacks_cpus = std::ranges::any_of(table.gpus, may_be_cut_short);
     node.caveat = table_caveat(node, offset);
     validate(node);
     return node;

@@ -122,6 +122,7 @@ void keys(StoredNode& stored, auto&& key) {
     key("name", stored.node.name);
     key("is_model", stored.node.is_model);
     key("caveat", stored.node.caveat);
+    key("lacks_cpus", stored.node.lacks_cpus);
     key("cores", stored.runs, true);
     key("allowed_cpus", stored.node.allowed_cpus, true);
     key("offline_cpus", stored.node.offline_cpus);

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/drawing.hpp"
+#include "cli/script_folder.hpp"
 #include "observe/ask.hpp"
 #include "probe/models.hpp"
 #include "show/json.hpp"
@@ -134,13 +135,6 @@ std::optional<std::string> script_of(const Invocation& invocation) {
     return script;
 }
 
-SavedScripts::Reader reader_beside(const std::string& script) {
-    return [folder = script.substr(0, script.rfind('/') + 1)](const std::string& path) {
-        auto text = is_regular_file(folder + path) ? read_start(folder + path, limits::line_bytes + 1) : "";
-        return text.size() <= limits::line_bytes ? text : "";
-    };
-}
-
 /// The one that was named, or that of the job around this command.
 std::optional<std::string> release_of_slurm(const Invocation& invocation) {
     if (invocation.has("slurm") || !invocation.environment.has("SLURM_JOB_ID")) return invocation.get("slurm");
@@ -164,7 +158,8 @@ ScriptVerdict judge_script(const Invocation& invocation, const CpuSet& reserved,
         refuse("{} goes with --command, --cpu-bind, --gpu-bind or --depth; report lines carry their own",
                printable(flags.at(0).name));
     LineQuestion question{std::move(script), std::move(flags), {}, gpu_choice(invocation)};
-    if (!invocation.operands.empty()) question.read_beside = reader_beside(invocation.operands[0]);
+    if (!invocation.operands.empty())
+        question.read_beside = reader_beside(invocation.operands[0], invocation.environment);
     if (const auto release = release_of_slurm(invocation))
         question.flags.push_back({Meaning::release, "--slurm", {*release, ""}, ""});
     if (const auto name = invocation.get("launcher")) question.dialect = &dialect_named(*name);
@@ -181,28 +176,13 @@ ScriptVerdict judge_script(const Invocation& invocation, const CpuSet& reserved,
 
 Outcome shown_script(const Invocation& invocation, const ScriptVerdict& script) {
     const auto& foremost = foremost_launch(script);
-    std::string text;
-    std::vector<std::string> said = script.notes;
-    for (const auto& note : said) say(note);
-    for (const auto& launch : script.launches) {
-        for (const auto& note : launch.notes) {
-            if (holds(said, note)) continue;
-            said.push_back(note);
-            say(script.launches.size() > 1 ? fmt::format("line {}: {}", launch.line, note) : note);
-        }
-        // The rounds of an ensemble have other GPUs, and often the same verdict.
-        const auto words = line_verdict_text(launch);
-        if (has_text(text, words)) continue;
-        if (!text.empty()) text += '\n';
-        // One picture is enough, since a script's launches tend to be alike.
-        if (&launch == &foremost && launch.ranks > 0)
-            text += drawing(invocation, [&] {
-                return picture_of(launch.sample_node, printable(launch.sample_host), launch.sample_placements,
-                                  launch.findings);
-            });
-        text += words;
-    }
-    return {invocation.has("json") ? script_verdict_json(script) : text, foremost.findings.empty() ? 0 : exit_no};
+    // One picture is enough, since a script's launches tend to be alike.
+    const auto picture = foremost.ranks == 0 ? "" : drawing(invocation, [&] {
+        return picture_of(foremost.sample_node, printable(foremost.sample_host), foremost.sample_placements,
+                          foremost.findings);
+    });
+    return {invocation.has("json") ? script_verdict_json(script) : script_verdict_text(script, picture),
+            foremost.findings.empty() ? 0 : exit_no, script_notes(script)};
 }
 
 Outcome shown_verdict(const Invocation& invocation, const JobVerdict& verdict, const std::string& text) {
@@ -210,8 +190,7 @@ Outcome shown_verdict(const Invocation& invocation, const JobVerdict& verdict, c
         return picture_of(verdict.sample_node, printable(verdict.sample_host), verdict.sample_placements,
                           verdict.sample_findings);
     });
-    for (const auto& note : verdict.notes) say(note);
-    return {picture + text, verdict.findings.empty() ? 0 : exit_no};
+    return {picture + text, verdict.findings.empty() ? 0 : exit_no, verdict.notes};
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ struct Invocation : Arguments {
 struct Outcome {
     std::string output;
     int status = 0;
+    std::vector<std::string> notes = {};  ///< Those that are said behind the output.
 };
 
 struct Command : CommandSyntax {

@@ -53,6 +53,7 @@ int execute(int argc, char** argv) {
         const auto outcome = invocation.help ? Outcome{*invocation.help} : command->execute(invocation);
         if (!write_all(STDOUT_FILENO, outcome.output))
             fail(ErrorKind::failed, "cannot write the output: {}", system_message(errno));
+        for (const auto& note : outcome.notes) say(note);
         return outcome.status;
     } catch (const Error& error) {
         say(invocation.read_settings ? invocation.read_settings->with_sources(error.what()) : error.what());

@@ -42,6 +42,9 @@ int replace_process(const Invocation& invocation, const Binding& binding) {
     auto program = invocation.operands;
     execvpe(program[0].c_str(), pointers_to(program).data(), variables.data());
     const int cause = errno;
+    // srun and mpirun also look in the working folder, so `srun app` must still start with tilebind in between.
+    if (cause == ENOENT && !holds(program[0], '/'))
+        execve(program[0].c_str(), pointers_to(program).data(), variables.data());
     say(fmt::format("cannot run {}: {}; check its path and permissions", shown(program[0]), system_message(cause)));
     return cause == ENOENT ? 127 : 126;
 }

@@ -1,5 +1,8 @@
 #include "show/verdicts.hpp"
 
+#include <map>
+#include <set>
+
 #include "base/text.hpp"
 #include "node/device_names.hpp"
 #include "predict/read_launch.hpp"
@@ -38,6 +41,8 @@ Json launch_object(const LineVerdict& verdict) {
     auto json = Json::parse(verdict_json(verdict));
     json["launcher"] = text_or_null(verdict.launcher);
     json["better"] = text_or_null(verdict.better);
+    json["replaces"] = text_or_null(verdict.replaced);
+    json["advice"] = text_or_null(verdict.advice);
     json["placements"] = transformed(verdict.sample_placements,
                                      [&](const Placement& one) { return placement_object(verdict.sample_node, one); });
     json["line"] = verdict.line > 0 ? Json(verdict.line) : Json();
@@ -53,19 +58,66 @@ void add_launch(Json verdict, std::size_t number, Json& all) {
             if (!holds(all[key], item)) all[key].push_back(item);
 }
 
+std::string verdict_words(const LineVerdict& verdict) {
+    if (verdict.ranks == 0) return "not judged\n";
+    if (verdict.launcher.empty()) return verdict_text(verdict);
+    const auto reading =
+        verdict.launcher == no_launcher.title ? "a command with no launcher" : "a line of " + verdict.launcher;
+    return fmt::format("read as {}\n{}", reading, verdict_text(verdict));
+}
+
+std::string heading_of(const std::set<int>& lines) {
+    constexpr std::size_t most_named = 16;
+    if (lines.contains(0)) return "";
+    const std::vector named(lines.begin(),
+                            std::next(lines.begin(), static_cast<int>(std::min(lines.size(), most_named))));
+    const auto more = lines.size() > most_named ? fmt::format(" and {} more", lines.size() - most_named) : "";
+    return fmt::format("line{} {}{}: ", lines.size() > 1 ? "s" : "", fmt::join(named, ", "), more);
+}
+
+/// The verdict that these launches share, and how to mend each.
+std::string shared_verdict_text(const std::vector<const LineVerdict*>& launches) {
+    std::set<int> lines;
+    for (const auto* launch : launches) lines.insert(launch->line);
+    auto text = heading_of(lines) + verdict_words(*launches.front());
+    std::vector<std::string> advice;
+    for (const auto* launch : launches) {
+        // It is printed as it is to be pasted, so with its own newlines and tabs.
+        if (!launch->better.empty())
+            text += fmt::format("{}better: {}\n", lines.size() > 1 ? heading_of({launch->line}) : "", launch->better);
+        if (!launch->advice.empty()) add_once(advice, launch->advice);
+    }
+    for (const auto& words : advice) text += fmt::format("advice: {}\n", words);
+    return text;
+}
+
 }  // namespace
 
-std::string line_verdict_text(const LineVerdict& verdict) {
-    const auto place = verdict.line > 0 ? fmt::format("line {}: ", verdict.line) : "";
-    if (verdict.ranks == 0) return place + "not judged\n";
-    auto text = verdict_text(verdict);
-    if (!verdict.launcher.empty())
-        text.insert(0, place + (verdict.launcher == no_launcher.title
-                                    ? "read as a command with no launcher\n"
-                                    : fmt::format("read as a line of {}\n", verdict.launcher)));
-    if (verdict.better.empty()) return text;
-    const bool sound = verdict.findings.empty() && verdict.not_judged.empty();
-    return text + fmt::format("{}: {}\n", sound ? "with tilebind" : "better", printable(verdict.better));
+std::string script_verdict_text(const ScriptVerdict& script, const std::string& picture) {
+    std::vector<std::vector<const LineVerdict*>> equals;
+    std::map<std::string, std::size_t> places;
+    for (const auto& launch : script.launches) {
+        const auto place = places.try_emplace(verdict_words(launch), equals.size()).first->second;
+        if (place == equals.size()) equals.emplace_back();
+        equals[place].push_back(&launch);
+    }
+    const auto* foremost = &foremost_launch(script);
+    return joined(equals, "\n", [&](const auto& launches) {
+        return (holds(launches, foremost) ? picture : "") + shared_verdict_text(launches);
+    });
+}
+
+std::vector<std::string> script_notes(const ScriptVerdict& script) {
+    std::vector<std::string> notes;
+    std::set<std::string> said;
+    for (const auto& launch : script.launches)
+        for (const auto& note : launch.notes) {
+            if (said.contains(note)) continue;
+            said.insert(note);
+            notes.push_back(script.launches.size() > 1 ? heading_of({launch.line}) + note : note);
+        }
+    append(notes, script.notes);
+    return notes;
 }
 
 const LineVerdict& foremost_launch(const ScriptVerdict& script) {

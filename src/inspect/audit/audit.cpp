@@ -46,7 +46,8 @@ void note_idle_cores(Inquiry& inquiry) {
     // A job that holds only some of the GPUs leaves the other cores to other jobs.
     const bool shares_node = !is_planned(inquiry) && pool(inquiry).size() < inquiry.node.working_leaves().size();
     if (2 * used < all && !cpus.empty() && !shares_node)
-        inquiry.verdict.notes.push_back(
+        inquiry.note_once(
+            topic::idle_cores,
             fmt::format("the ranks use {} of the {} cores, and the rest are idle; threads and MPI's progress could use "
                         "them (`tilebind run --fill`)",
                         used, all));
@@ -93,7 +94,7 @@ void check_loads(Inquiry& inquiry, bool complete) {
         return inquiry.node.card(entry.first).vendor == Vendor::nvidia && entry.second.size() > 1 &&
                !entry.second[0]->uses_mps;
     };
-    if (std::ranges::any_of(users, takes_turns))
+    if (std::ranges::any_of(users, takes_turns) && !holds(inquiry.verdict.findings, "shared_device", &Finding::kind))
         inquiry.verdict.notes.emplace_back(
             "ranks that share an NVIDIA GPU take turns on it, unless an MPS daemon runs; `tilebind run --mps` starts "
             "one");
@@ -105,8 +106,8 @@ void check_loads(Inquiry& inquiry, bool complete) {
                  "start a rank for each device, or give ranks more with `tilebind run --per card` or --gpus-per-rank",
              .devices = idle});
     if (const auto all = inquiry.node.working_leaves().size(); meant.size() < all && is_planned(inquiry))
-        inquiry.verdict.notes.push_back(
-            fmt::format("the job's plan uses {} of the node's {}", meant.size(), counted(all, "device")));
+        inquiry.note_once(topic::plan,
+                          fmt::format("the job's plan uses {} of the node's {}", meant.size(), counted(all, "device")));
 }
 
 void check_peers(Inquiry& inquiry) {
@@ -139,7 +140,13 @@ void check_peers(Inquiry& inquiry) {
 }  // namespace
 
 Verdict audit(const Node& node, const std::vector<Placement>& placements, bool complete) {
+    return audit_quietly(node, placements, {}, complete);
+}
+
+Verdict audit_quietly(const Node& node, const std::vector<Placement>& placements, std::vector<std::string_view> quiet,
+                      bool complete) {
     Inquiry inquiry(node, placements);
+    inquiry.noted = std::move(quiet);
     check_each_rank(inquiry);
     check_shared_cores(inquiry);
     check_loads(inquiry, complete);

@@ -44,10 +44,10 @@ void Inquiry::note_once(std::string_view topic, std::string text) {
     verdict.notes.push_back(std::move(text));
 }
 
-void Inquiry::leave_unjudged(const std::string& what, std::string why) {
+void Inquiry::leave_unjudged(const std::string& what, std::string_view topic, std::string why) {
     if (holds(verdict.not_judged, what)) return;
     verdict.not_judged.push_back(what);
-    verdict.notes.push_back(std::move(why));
+    note_once(topic, std::move(why));
 }
 
 Verdict Inquiry::close() {

@@ -13,6 +13,15 @@ struct Use {
     CpuSet local;
 };
 
+/// What a note is about, where a caller may have no use for it.
+namespace topic {
+inline constexpr std::string_view unknown_cpus = "unknown CPUs";
+inline constexpr std::string_view unknown_gpus = "unknown GPUs";
+inline constexpr std::string_view own_choice = "own choice";
+inline constexpr std::string_view idle_cores = "idle cores";
+inline constexpr std::string_view plan = "plan";
+}  // namespace topic
+
 /// The ranks of one node, and what the rules have found so far.
 struct Inquiry {
     Inquiry(const Node& judged, const std::vector<Placement>& placements);
@@ -24,7 +33,7 @@ struct Inquiry {
     [[nodiscard]] int core_count(const CpuSet& cpus, std::optional<int> socket = {}) const;
     /// Of several notes on one topic, the first stays.
     void note_once(std::string_view topic, std::string text);
-    void leave_unjudged(const std::string& what, std::string why);
+    void leave_unjudged(const std::string& what, std::string_view topic, std::string why);
     Verdict close();
 
     const Node& node;
@@ -38,5 +47,8 @@ struct Inquiry {
 void blame(Finding& finding, const Placement& rank, const std::vector<DeviceId>& devices, const CpuSet& cpus);
 /// Applies the rules that look at one rank at a time.
 void check_each_rank(Inquiry& inquiry);
+/// As `audit`, with no note on the `quiet` topics.
+Verdict audit_quietly(const Node& node, const std::vector<Placement>& placements, std::vector<std::string_view> quiet,
+                      bool complete = true);
 
 }  // namespace tilebind

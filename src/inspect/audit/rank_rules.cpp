@@ -75,7 +75,8 @@ void check_reserved(Inquiry& inquiry, const Placement& rank) {
 void check_memory(Inquiry& inquiry, const Placement& rank) {
     const auto is_bound = [&](const Memory& memory) { return rank.bound_memory.contains(memory.id); };
     if (!rank.bound_memory.empty() && std::ranges::none_of(inquiry.node.memories, is_bound))
-        return inquiry.leave_unjudged("memory", "some ranks' memory is bound to NUMA nodes whose place is not known");
+        return inquiry.leave_unjudged("memory", "memory",
+                                      "some ranks' memory is bound to NUMA nodes whose place is not known");
     const auto near = [&](const Memory& memory) {
         return is_bound(memory) && inquiry.node.sockets(memory.cpus).intersects(inquiry.node.sockets(rank.cpus));
     };
@@ -137,16 +138,16 @@ void check_threads(Inquiry& inquiry, const Placement& rank) {
 
 void note_unknowns(Inquiry& inquiry, const Placement& rank, const Use& use) {
     if (rank.cpus.empty())
-        inquiry.leave_unjudged("CPUs",
+        inquiry.leave_unjudged("CPUs", topic::unknown_cpus,
                                "the CPUs of some ranks are not known, so nothing that depends on them is judged");
     if (!rank.visible && !rank.cpu_only && !inquiry.node.working_leaves().empty())
-        inquiry.leave_unjudged("GPUs",
+        inquiry.leave_unjudged("GPUs", topic::unknown_gpus,
                                "the GPUs of some ranks are not known, so their distances and loads are not judged; if "
                                "rank r has GPU r, say so with --gpu-choice by-rank");
     if (use.undecided)
-        inquiry.leave_unjudged("GPUs",
+        inquiry.leave_unjudged("GPUs", topic::own_choice,
                                "some ranks see the same several GPUs and choose for themselves; if rank r takes GPU r, "
-                               "say so with --gpu-choice by-rank, or launch with `tilebind run`");
+                               "say so with --gpu-choice by-rank");
 }
 
 }  // namespace

@@ -27,7 +27,13 @@ std::vector<Directive> obeyed(std::string_view script, std::string_view prefix, 
     return all;
 }
 
-/// The batch commands have flags that their launchers lack, and none of those binds.
+/// The flags that sbatch has and srun lacks, or that tilebind has no use for there. None of them binds.
+bool is_batch_flag(std::string_view name) {
+    return is_among(name, {"-a", "--array", "--export-file", "--get-user-env", "--ignore-pbs", "--kill-on-invalid-dep",
+                           "--no-requeue", "--oom-kill-step", "--parsable", "--requeue", "--segment", "--stepmgr",
+                           "--wait-all-nodes"});
+}
+
 std::vector<Flag> directive_flags(const Dialect& dialect, const std::vector<Directive>& directives) {
     std::vector<Flag> flags;
     for (const auto& directive : directives)
@@ -40,10 +46,15 @@ std::vector<Flag> directive_flags(const Dialect& dialect, const std::vector<Dire
             } catch (const Error&) {
                 break;  // Such as sbatch's -W, which has a value only for srun.
             }
-            if (flag)
+            if (flag) {
                 flags.push_back(*flag);
-            else
-                words = words.subspan(1);
+                continue;
+            }
+            const auto& text = words[0].text;
+            const auto name = text.substr(0, text.starts_with("--") ? text.find('=') : 2);
+            if (name.size() > 1 && name.starts_with('-') && name != "--" && !is_batch_flag(name))
+                flags.push_back({Meaning::unknown, name, {}, words[0].typed});
+            words = words.subspan(1);
         }
     return flags;
 }
@@ -61,7 +72,7 @@ void hold_slurm_job(const Node& node, const Environment& environment, BatchJob& 
     if (line.has(Meaning::nodes) && std::ranges::none_of(job.flags, asks_for_part)) {
         job.flags.push_back({Meaning::exclusive, "--exclusive", {}, ""});
         if (!site_gives_whole_nodes(node, line))
-            job.notes.emplace_back("the job asks only for nodes, and is taken to get them whole");
+            job.assumptions.push_back({"the job asks only for nodes, and is taken to get them whole"});
         line.defaults = job.flags;
     }
     if (!line.has(Meaning::nodes) && !line.has(Meaning::ranks)) {
@@ -93,7 +104,7 @@ void hold_slurm_job(const Node& node, const Environment& environment, BatchJob& 
         job.ranks = layout.job_ranks.value_or(layout.ranks * layout.nodes);
     job.cpus = union_of(layout.cpus);
     if (layout.holds_whole_nodes || job.cpus == node.allowed_cpus) job.cpus.reset();
-    job.lacks_cpu_count = layout.lacks_cpu_count;
+    job.guesses_cpu_unit = job.cpus && layout.guesses_cpu_unit;
     for (const auto& note : layout.notes)
         if (job.cpus && (job.cpus->empty() || has_text(note, "-c "))) job.cpu_notes.push_back(note);
     if (layout.masks.empty()) return;
@@ -125,18 +136,24 @@ void read_chunks(const Node& node, const Environment& environment, std::string_v
 void hold_pbs_job(const Node& node, const Environment& environment, const std::vector<Directive>& directives,
                   BatchJob& job) {
     bool is_exclusive = false;
+    std::string request;
     for (const auto& directive : directives)
         for (const auto& word : directive.words)
             for (auto resource : split(word.text, ',')) {
                 if (resource.starts_with("-l")) resource.remove_prefix(2);
-                if (resource.starts_with("select=") || resource.starts_with("nodes="))
+                if (resource.starts_with("select=") || resource.starts_with("nodes=")) {
+                    request = resource;
                     read_chunks(node, environment, resource.substr(resource.find('=') + 1), job);
+                }
                 is_exclusive = is_exclusive || (resource.starts_with("place=") && has_text(resource, "excl"));
             }
     if (is_exclusive) job.cpus.reset();
     if (is_exclusive) job.cpu_notes.clear();
-    if (job.nodes < 1 || job.ranks_per_node < 1 || 1LL * *job.nodes * *job.ranks_per_node > limits::ranks_per_job)
-        return job.nodes.reset();
+    if (job.nodes < 1 || job.ranks_per_node < 1 || 1LL * *job.nodes * *job.ranks_per_node > limits::ranks_per_job) {
+        job.nodes.reset();
+        if (!request.empty()) job.flags = {{Meaning::nodes, "#PBS", {request, "", request}, ""}};
+        return;
+    }
     job.ranks = *job.nodes * *job.ranks_per_node;
     job.flags = {count_flag(Meaning::nodes, "select", *job.nodes), count_flag(Meaning::ranks, "select", *job.ranks),
                  count_flag(Meaning::per_node, "mpiprocs", *job.ranks_per_node)};
@@ -215,6 +232,8 @@ BatchJob batch_job(const Node& node, const Environment& environment, std::string
         line.defaults = directive_flags(dialect_named("flux"), flux);
         job.nodes = line.written_count(Meaning::nodes);
         if (job.nodes) job.flags = {count_flag(Meaning::nodes, "--nodes", *job.nodes)};
+    } else {
+        job.unread_directives = first_directive_prefix(script);
     }
     return job;
 }

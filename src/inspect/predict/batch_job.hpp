@@ -15,9 +15,11 @@ struct BatchJob {
     std::optional<int> ranks;
     std::optional<CpuSet> cpus;  ///< Unless it has them all. Empty if it is not known which.
     std::vector<DeviceId> gpus;  ///< As its mask counts them; none if it has no mask.
-    bool lacks_cpu_count = false;
+    bool guesses_cpu_unit = false;
+    std::string unread_directives;  ///< The prefix of another scheduler's.
     std::vector<std::string> notes;
-    std::vector<std::string> cpu_notes;  ///< What `cpus` assumes.
+    std::vector<std::string> cpu_notes;  ///< Why `cpus` are unknown or few.
+    std::vector<Assumption> assumptions;
 
     /// Those of `gpus`.
     [[nodiscard]] std::vector<DeviceId> leaves(const Node& node) const;

@@ -1,25 +1,28 @@
 #pragma once
 
-#include "predict/predicted_ranks.hpp"
+#include "predict/side_by_side.hpp"
 
+// A change is offered as a line to paste only where a prediction of that line shows that it mends and does no harm.
 namespace tilebind {
 
-/// A launch as it was judged.
-struct JudgedLaunch {
-    const LaunchLine& line;
-    const FoundLaunch& found;
-    const Prediction& prediction;
-    const Verdict& verdict;
-    std::optional<GpuChoice> choice;
-};
-
 struct BetterLine {
-    std::string text;  ///< Empty if there is no place for `tilebind run` in the line.
+    std::string text;      ///< Empty if there is none.
+    std::string replaced;  ///< The statement that it stands for.
+    std::string advice;    ///< The change in words, where one is known but no line can be given.
     std::vector<std::string> notes;
+    bool guesses_gpu_choice = false;
 };
 
-/// The line with its binding left to `tilebind run`, and options that keep its program working. With `more_cores`, it
-/// also asks for the cores that go with its GPUs.
-BetterLine better_line(const Node& node, const JudgedLaunch& launch, bool more_cores);
+/// A script as it was judged.
+struct JudgedScript {
+    const JobScript& script;
+    std::string_view typed;  ///< Its text before it was tidied up.
+    const std::vector<JudgedLaunch>& launches;
+    const std::vector<LaunchGroup>& groups;
+    bool is_in_job = false;  ///< The audit itself runs inside a job.
+};
+
+/// For the first launch of this group, which has findings.
+BetterLine better_line(LaunchJudge& judge, const JudgedScript& all, const LaunchGroup& group);
 
 }  // namespace tilebind

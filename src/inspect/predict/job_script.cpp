@@ -1,10 +1,11 @@
 #include "predict/job_script.hpp"
 
 #include <set>
-#include "predict/unknown_programs.hpp"
 
 #include "base/text.hpp"
+#include "predict/equal_launches.hpp"
 #include "predict/prefixes.hpp"
+#include "predict/unknown_programs.hpp"
 #include "programs/programs.hpp"
 #include "script/pasted_text.hpp"
 #include "script/utilities.hpp"
@@ -14,8 +15,10 @@
 namespace tilebind {
 namespace {
 
-/// Each launch is simulated, so their number decides the time.
-constexpr std::size_t most_launches = 256;
+/// Each launch that differs is simulated, so their number decides the time. The later rounds of loops have a limit of
+/// their own, so that they cannot crowd out the commands behind them.
+constexpr int most_commands = 256;
+constexpr int most_later_rounds = 512;
 
 /// Such as `srun -N1 mkdir -p /tmp/x`.
 bool launches_utility(std::span<const Word> words) {
@@ -39,6 +42,8 @@ std::vector<Flag> take_job_options(std::span<const Word>& words) {
         else
             words = words.subspan(1);
     }
+    // They are no words of a launch.
+    for (auto& flag : flags) flag.places.clear();
     return flags;
 }
 
@@ -47,8 +52,8 @@ class ScriptReader {
     ScriptReader(const Node& node, const Environment& environment) : node_(node), environment_(environment) {}
 
     void follow_job(const std::string& text, const std::vector<Flag>& options, ShellVariables variables) {
-        const auto outer =
-            std::exchange(job_, std::make_shared<BatchJob>(batch_job(node_, environment_, text, options)));
+        jobs_.push_back(std::make_shared<BatchJob>(batch_job(node_, environment_, text, options)));
+        const auto outer = std::exchange(job_, jobs_.back());
         append(script_.notes, job_->notes);
         set_job_variables(node_, environment_, *job_, variables);
         follow(std::move(variables), [&](Shell& shell) { shell.follow(text); });
@@ -60,10 +65,7 @@ class ScriptReader {
         modules_ = launch.modules;
         sources_unread_file_ = launch.sources_unread_file;
         auto variables = *launch.variables;
-        for (const auto& word : launch.command.words) {
-            if (!is_assignment(word)) break;
-            variables.put(word.text.substr(0, word.text.find('=')), ShellVariable{});
-        }
+        for (const auto& [name, variable] : launch.command.hidden) variables.put(name, variable);
         follow(std::move(variables), [&](Shell& shell) { shell.follow(line); });
     }
 
@@ -72,7 +74,7 @@ class ScriptReader {
         auto* kind = std::ranges::find_if(kinds_, [](const Kind& one) { return !one.found.empty(); });
         if (kind == kinds_.end()) return std::move(script_);
         script_.launches = std::move(kind->found);
-        script_.unread_line = kind->unread_line;
+        script_.unread_lines = kind->unread_lines;
         std::set<int> passed_over;
         for (auto& launch : kind == kinds_.begin() ? kinds_[1].found : std::vector<FoundLaunch>{})
             if (is_one_mark(behind_prefixes(launch.command.words)[0].value()))
@@ -90,7 +92,11 @@ class ScriptReader {
   private:
     struct Kind {
         std::vector<FoundLaunch> found;
-        std::optional<int> unread_line;
+        std::set<int> unread_lines;
+        int first_unread = 0;  // The line of the first command past their limit.
+        std::set<std::string> keys;
+        int commands = 0;  // Those with a key of their own.
+        int later_rounds = 0;
     };
 
     void follow(ShellVariables variables, const std::function<void(Shell&)>& start) {
@@ -126,41 +132,72 @@ class ScriptReader {
         return true;
     }
 
+    /// False past the limits, and for a command that an earlier one's verdict has to stand for.
+    static bool makes_room(Kind& kind, const FoundLaunch& launch, bool is_first_round) {
+        const bool is_known = kind.keys.contains(launch.key);
+        if (is_first_round && is_known) return count_of(kind.found) < most_commands;
+        auto& count = is_first_round ? kind.commands : kind.later_rounds;
+        if (count == (is_first_round ? most_commands : most_later_rounds)) {
+            // One line tells where the judging of commands ends.
+            const bool is_told = is_first_round && kind.unread_lines.contains(kind.first_unread);
+            if (is_first_round && !is_told) kind.first_unread = launch.command.line;
+            if (!is_known && !is_told) kind.unread_lines.insert(launch.command.line);
+            return false;
+        }
+        ++count;
+        return true;
+    }
+
     void keep(Kind& kind, ShellCommand command, const ShellVariables& variables) {
         if (outer_ != nullptr) {
             command.line = outer_->line;
             command.background_job = outer_->background_job;
             command.stretch = outer_->stretch;
             command.in_background = command.in_background || outer_->in_background;
+            command.source = outer_->source;
+            command.is_typed_there = false;
         }
-        auto key =
-            fmt::format("{} {} {} {}", command.line, command.offset, variables.generation(), fmt::ptr(job_.get()));
-        for (const auto& word : command.words) key += '\n' + word.text;
-        if (kind.found.size() == most_launches) {
-            if (!kind.unread_line && !seen_.contains(key)) kind.unread_line = command.line;
-        } else if (seen_.insert(key).second) {
-            kind.found.push_back({std::move(command), std::make_shared<ShellVariables>(variables), job_, modules_,
-                                  sources_unread_file_});
+        FoundLaunch launch{std::move(command), nullptr, job_, modules_, sources_unread_file_};
+        launch.key = binding_key(node_, launch, variables);
+        const auto place = fmt::format("{} {}\n", launch.command.line, launch.command.offset);
+        // Rounds in the background run side by side, so each that can be told apart counts.
+        const auto arguments = launch.command.in_background ? joined(launch.command.words, "\n", &Word::text) : "";
+        const bool is_new_round = rounds_.insert(place + launch.key + arguments).second;
+        if (!is_new_round) return;
+        const bool is_first_round = commands_.insert(place).second;
+        if (!makes_room(kind, launch, is_first_round)) {
+            script_.partly_found.insert(launch.command.source.get());
+            return;
         }
+        kind.keys.insert(launch.key);
+        launch.variables = std::make_shared<ShellVariables>(variables);
+        kind.found.push_back(std::move(launch));
     }
 
-    std::optional<std::string> visit(const ShellCommand& command, ShellVariables& variables) {
-        const auto words = behind_prefixes(command.words);
-        const auto name = base_name(words[0]);
-        if (modules_.follow(node_.site, words, variables)) return std::nullopt;
-        if (is_among(name, {"source", "."})) {
+    /// Null for a command that starts no program of the job itself.
+    Kind* kind_of(const ShellCommand& command, std::span<const Word> words, ShellVariables& variables) {
+        if (modules_.follow(node_.site, words, variables)) return nullptr;
+        if (is_among(base_name(words[0]), {"source", "."})) {
             sources_unread_file_ = true;
             if (words.size() > 1) script_.sourced = {(outer_ != nullptr ? outer_ : &command)->line, words[1].text};
-            return std::nullopt;
+            return nullptr;
         }
         const auto* const outer = std::exchange(outer_, outer_ != nullptr ? outer_ : &command);
         const bool followed = follow_inner(command, words, variables);
         outer_ = outer;
-        if (followed) return std::nullopt;
-        if (starts_launcher(words))
-            keep(kinds_[launches_utility(words) ? 2 : 0], command, variables);
-        else if (!command.is_substituted && !starts_utility(words))
-            keep(kinds_[1], command, variables);
+        if (followed) return nullptr;
+        if (starts_launcher(words)) return &kinds_[launches_utility(words) ? 2 : 0];
+        return command.is_substituted || starts_utility(words) ? nullptr : &kinds_[1];
+    }
+
+    std::optional<std::string> visit(const ShellCommand& command, ShellVariables& variables) {
+        const auto words = behind_prefixes(command.words);
+        auto* const kind = kind_of(command, words, variables);
+        if (kind != nullptr) keep(*kind, command, variables);
+        if (command.is_typed_there && outer_ == nullptr) {
+            const auto first = first_kinds_.try_emplace(command.source, kind).first;
+            if (first->second != kind) script_.partly_found.insert(command.source.get());
+        }
         return job_answer(node_, *job_, words);
     }
 
@@ -171,7 +208,10 @@ class ScriptReader {
     LoadedModules modules_;
     bool sources_unread_file_ = false;
     std::array<Kind, 3> kinds_;  // Launches, programs without a launcher, and launches of utilities.
-    std::set<std::string> seen_;
+    std::vector<std::shared_ptr<const BatchJob>> jobs_;  // A key holds its job's address, which none may take over.
+    std::set<std::string> commands_;
+    std::set<std::string> rounds_;
+    std::map<std::shared_ptr<const CommandSource>, const Kind*> first_kinds_;
     JobScript script_;
     int depth_ = 0;
 };
@@ -205,16 +245,13 @@ bool starts_utility(std::span<const Word> words) {
 }
 
 JobScript read_job_script(const Node& node, const Environment& environment, std::string_view text,
-                          SavedScripts* saved) {
-    ShellVariables variables;
-    variables.saved = saved;
-    for (const auto& [name, value] : environment.all())
-        if (name_length(name) == name.size() && name != "IFS" && is_known(value)) variables.inherit(name, value);
+                          ShellVariables variables) {
     ScriptReader reader(node, environment);
     const auto plain = plain_script(text);
     variables.allow_for(plain.size());
     reader.follow_job(plain, {}, std::move(variables));
     auto script = reader.finish();
+    script.text = plain;
     if (script.launches.size() != 1 || trim(plain).starts_with('#') || parse_script(plain).size() != 1) return script;
     script.launches[0].is_whole_text = true;
     // Any other lone word is more likely a slip than a program.
@@ -222,14 +259,17 @@ JobScript read_job_script(const Node& node, const Environment& environment, std:
     return script;
 }
 
-FoundLaunch in_place_of(const Node& node, const FoundLaunch& launch, const std::string& line) {
+FoundLaunch in_place_of(const Node& node, const FoundLaunch& launch, const std::string& command) {
     const Environment none;
     ScriptReader reader(node, none);
-    reader.follow_line(launch, line);
+    reader.follow_line(launch, command);
     auto script = reader.finish();
-    if (script.launches.size() != 1) refuse("{} is not one launch", shown(line));
-    script.launches[0].command.in_background = launch.command.in_background;
-    return std::move(script.launches[0]);
+    if (script.launches.size() != 1) refuse("{} is not one launch", shown(command));
+    auto& other = script.launches[0];
+    other.command.in_background = launch.command.in_background;
+    other.is_whole_text = launch.is_whole_text;
+    other.dialects = launch.dialects;
+    return std::move(other);
 }
 
 }  // namespace tilebind

@@ -16,12 +16,12 @@ struct LineQuestion {
 };
 
 struct LineVerdict : JobVerdict {
-    std::string launcher;        ///< Several, joined by "or", if the flags do not tell them apart.
-    std::string better;          ///< The line with `tilebind run`; empty if that would not help.
-    int line = 0;                ///< In the script; 0 if the text holds nothing else.
-    bool only_prepares = false;  ///< Its ranks run a shell script of common tools.
-    bool is_in_another = false;  ///< The verdict on an earlier launch covers this one.
-    std::string command;         ///< The launch, expanded.
+    std::string launcher;  ///< Several, joined by "or", if the flags do not tell them apart.
+    std::string better;    ///< A statement that mends the findings; empty if none is known to be safe.
+    std::string replaced;  ///< The statement that `better` stands for.
+    std::string advice;    ///< In words, where there is no such statement.
+    int line = 0;          ///< In the script; 0 if the text holds nothing else.
+    std::string command;   ///< The launch, expanded unless that could show a value of the caller's.
 };
 
 struct ScriptVerdict {

@@ -5,6 +5,7 @@
 #include "audit/placement.hpp"
 #include "base/text.hpp"
 #include "node/site.hpp"
+#include "plan/variables.hpp"
 #include "predict/read_launch.hpp"
 #include "view/runtimes.hpp"
 
@@ -26,10 +27,19 @@ std::vector<Word> listed_variables(const Word& list) {
     return words;
 }
 
+/// Without ALL, srun passes on only the variables that its --export names.
+void keep_listed_counts(const Flag& flag, Environment& environment) {
+    const auto names = split(flag.value.text, ',');
+    for (const auto& row : binding_variables())
+        if (sizes_a_pool(row) && !holds(names, "ALL") && !holds(names, "all") && !holds(names, row.name))
+            environment.unset(row.name);
+}
+
 void assign_job_variables(const LaunchLine& line, Environment& environment) {
     for (const auto* flag : line.flags()) {
         const bool for_all =
             flag->meaning == Meaning::variable || (flag->meaning == Meaning::own_variable && line.parts.size() == 1);
+        if (flag->meaning == Meaning::variables && !flag->places.empty()) keep_listed_counts(*flag, environment);
         if (flag->meaning == Meaning::variables || (for_all && line.is_typed)) {
             for (const auto& word : listed_variables(flag->value)) assign_variable(environment, word);
         } else if (for_all && is_assignment(flag->value)) {
@@ -58,8 +68,9 @@ std::vector<int> asked_gpus(const StartingRank& rank, const ProgramTraits& progr
     // A lone process may start a thread for each GPU.
     if (program.rule && (ranks > 1 || program.rule->numbers.size() == 1)) {
         if (seen > 1)
-            layout.note(
-                fmt::format("{} is taken to pick its GPU by its own rule; --gpu-choice states another", program.name));
+            layout.assume(
+                fmt::format("{} is taken to pick its GPU by its own rule; --gpu-choice states another", program.name),
+                true);
         return {program.gpus_needed > seen ? program.gpus_needed - 1
                                            : chosen_number(*program.rule, seen, rank.local, ranks)};
     }
@@ -67,7 +78,8 @@ std::vector<int> asked_gpus(const StartingRank& rank, const ProgramTraits& progr
     // A launcher of workers sets this for the program to pick by, and so does a wrapper that stands in for one.
     const auto told = whole_number(rank.environment.get("LOCAL_RANK").value_or(""));
     if (!told || ranks == 1 || (!rank.parent && (!rank.is_in_script || seen == 1))) return {};
-    layout.note("each rank is taken to use device LOCAL_RANK; --gpu-choice states another rule");
+    if (!rank.parent)
+        layout.assume("each rank is taken to use device LOCAL_RANK; --gpu-choice states another rule", true);
     return {*told};
 }
 
@@ -79,6 +91,14 @@ void name_unknown_variables(const StartingRank& rank, LineLayout& layout) {
     if (const auto name = unknown_mask(rank.environment); !name.empty()) layout.note(why(name));
     if (!is_known(rank.environment.get("OMP_NUM_THREADS").value_or("")))
         layout.leave_open("threads", why("OMP_NUM_THREADS"));
+}
+
+/// The first rank that sees no GPU tells why.
+void explain_no_device(const Node& node, const Environment& environment, Prediction& prediction) {
+    const auto sees_none = [](const Placement& one) { return one.visible && one.visible->empty() && !one.cpu_only; };
+    if (std::ranges::any_of(prediction.placements, sees_none)) return;
+    const auto traps = view(node, environment).findings;
+    if (!traps.empty()) prediction.layout.note(traps.front().text());
 }
 
 Placement placed(const Node& node, const LaunchLine& line, Prediction& prediction, const StartingRank& rank,
@@ -110,12 +130,16 @@ Placement placed(const Node& node, const LaunchLine& line, Prediction& predictio
         placement.assigned.clear();
     }
     if (!placement.visible) return placement;
+    if (placement.visible->empty() && !placement.cpu_only) explain_no_device(node, environment, prediction);
     if (!placement.planned) {
         if (!layout.masks.empty() && !node.working_leaves().empty()) {
             const auto vendor = node.card(node.working_leaves().front()).vendor;
             std::erase_if(*placement.visible, [&](DeviceId leaf) { return node.card(leaf).vendor != vendor; });
         }
         if (layout.gpus_meant) placement.assigned = *placement.visible;
+    }
+    // A plan that keeps the GPUs does not say which the job uses.
+    if (placement.job_devices.empty()) {
         // Launches in the background share their node with others, and so may a command outside any job.
         const bool is_outside = line.dialect == &no_launcher && prediction.job_gpus.empty();
         placement.job_devices = line.in_background || is_outside ? *placement.visible : prediction.job_gpus;
@@ -137,7 +161,7 @@ Node held_by(const BatchJob& job, Node node, Environment& environment, LineLayou
     environment = environment.with(job.mask(node, environment));
     if (job.cpus && !job.cpus->empty()) node.allowed_cpus = *job.cpus;
     for (const auto& note : job.cpu_notes) layout.note(note);
-    layout.lacks_cpu_count = job.lacks_cpu_count;
+    layout.guesses_cpu_unit = job.guesses_cpu_unit;
     return node;
 }
 
@@ -153,6 +177,7 @@ Prediction predict(const Node& node, Environment environment, const LaunchLine& 
     if (found != nullptr && found->job->scheduler != BatchJob::Scheduler::none && !found->sources_unread_file)
         for (const auto& [name, value] : site_variables(site_value(node.site, site_key::variables)))
             if (!environment.has(name)) environment.set(name, value);
+    if (found != nullptr) layout.assumptions = found->job->assumptions;
     for (const auto& word : line.exported) assign_variable(environment, word);
     const auto outer = environment;
     assign_job_variables(line, environment);
@@ -171,6 +196,7 @@ Prediction predict(const Node& node, Environment environment, const LaunchLine& 
     prediction.wrappers = run_wrappers(held, outer, line, found != nullptr ? *found->variables : none, ranks, layout);
     doubt_shared_cpus(ranks);
     prediction.program = traits_on(node, ranks.front());
+    prediction.program_words = ranks.front().program;
     for (const auto& rank : ranks)
         prediction.placements.push_back(placed(node, line, prediction, rank, count_of(ranks), choice));
     return prediction;

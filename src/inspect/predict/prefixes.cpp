@@ -97,6 +97,10 @@ std::size_t prefix_length(std::span<const Word> words) {
     return at < words.size() ? at : 0;
 }
 
+bool is_container_runtime(std::string_view name) {
+    return name.starts_with("singularity") || name.starts_with("apptainer") || name == "shifter";
+}
+
 std::span<const Word> behind_prefixes(std::span<const Word> words) {
     while (words.size() > 1 && is_assignment(words[0])) words = words.subspan(1);
     while (const auto length = prefix_length(words)) words = words.subspan(length);

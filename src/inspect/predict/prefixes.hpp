@@ -11,5 +11,6 @@ namespace tilebind {
 std::size_t prefix_length(std::span<const Word> words);
 /// The words from the command on that variables and such tools lead to.
 std::span<const Word> behind_prefixes(std::span<const Word> words);
+bool is_container_runtime(std::string_view name);
 
 }  // namespace tilebind

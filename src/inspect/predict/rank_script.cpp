@@ -72,7 +72,6 @@ ScriptEffect follow_rank_script(const Node& node, const ScriptCall& call, const 
         const auto pins_itself = [](const Word& word) { return word.typed == "$$"; };
         if (std::ranges::any_of(command.words, pins_itself) && base_name(command.words[0]) == "taskset")
             effect.is_clear = false;
-        effect.reads_files = effect.reads_files || is_among(words[0].text, {"source", ".", "module", "ml"});
         if (command.is_substituted || starts_utility(words) || is_among(words[0].text, {"source", "."}))
             return job_answer(node, {}, words);
         const auto new_binding = binding_of(command, now);

@@ -9,8 +9,7 @@ namespace tilebind {
 struct ScriptEffect {
     std::vector<Word> exports;  ///< NAME=VALUE, or NAME to unset it.
     std::vector<Word> program;  ///< None if it starts only utilities.
-    bool reads_files = false;
-    bool is_clear = true;  ///< False if it starts several programs that it binds differently.
+    bool is_clear = true;       ///< False if it starts several programs that it binds differently.
 };
 
 /// `variables` are those of the job's script at the launch.

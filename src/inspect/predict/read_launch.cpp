@@ -33,16 +33,21 @@ void check_program(LaunchLine& line, const std::vector<Word>& program) {
         if (path || (flag && flag->meaning != Meaning::unrelated))
             refuse_unexpanded(first.unexpanded, "it stands where the launcher reads flags");
     }
-    line.notes.push_back(fmt::format("{} is taken for the program; if it holds flags or a wrapper, write it out",
-                                     printable(first.unexpanded)));
+    // In a script, the verdict names it as not judged.
+    if (!line.is_in_script)
+        line.notes.push_back(fmt::format("{} is taken for the program; if it holds flags or a wrapper, write it out",
+                                         printable(first.unexpanded)));
 }
 
-Flag take_unknown_flag(std::span<const Word>& words) {
-    Flag flag{Meaning::unknown, words[0].text.substr(0, words[0].text.find('=')), {}, words[0].typed};
-    // A word between two flags can only be a value.
-    const bool has_value = !holds(words[0].text, '=') && words.size() > 2 && !words[1].text.starts_with('-') &&
-                           !holds(words[1].text, '/') && words[2].text.starts_with('-');
-    if (has_value) flag.typed += ' ' + words[1].typed;
+/// The word behind it may be its value or the program. `is_value` settles that where the words themselves do not.
+Flag take_unknown_flag(std::span<const Word>& words, bool is_value, LaunchLine& line) {
+    Flag flag{Meaning::unknown, words[0].text.substr(0, words[0].text.find('=')), {}, words[0].typed, false,
+              {words[0].place}};
+    const bool may_have_value = !holds(words[0].text, '=') && words.size() > 2 && !words[1].text.starts_with('-');
+    const bool is_number = may_have_value && all_digits(words[1].text);
+    if (may_have_value && !is_number && line.open_flag.empty()) line.open_flag = flag.name;
+    const bool has_value = may_have_value && (is_number || is_value);
+    if (has_value) flag.places.push_back(words[1].place);
     words = words.subspan(has_value ? 2 : 1);
     return flag;
 }
@@ -57,7 +62,8 @@ Flag resolved(const Dialect& dialect, Flag flag) {
     return flag;
 }
 
-std::vector<Flag> take_flags(const Dialect& dialect, std::span<const Word>& words) {
+std::vector<Flag> take_flags(LaunchLine& line, std::span<const Word>& words, bool with_values) {
+    const auto& dialect = *line.dialect;
     std::vector<Flag> flags;
     while (!words.empty() && words[0].text.starts_with('-')) {
         if (words[0].text == "--") {
@@ -65,14 +71,15 @@ std::vector<Flag> take_flags(const Dialect& dialect, std::span<const Word>& word
             break;
         }
         const auto flag = take_flag(*dialect.syntax, words);
-        flags.push_back(flag ? resolved(dialect, *flag) : take_unknown_flag(words));
+        flags.push_back(flag ? resolved(dialect, *flag) : take_unknown_flag(words, with_values, line));
     }
     return flags;
 }
 
-void read_parts(LaunchLine& line, std::span<const Word> words) {
+/// `with_values` says whether flags that are not known take one.
+void read_parts(LaunchLine& line, std::span<const Word> words, bool with_values) {
     for (bool more = true; more;) {
-        auto& part = line.parts.emplace_back(LinePart{take_flags(*line.dialect, words), {}});
+        auto& part = line.parts.emplace_back(LinePart{take_flags(line, words, with_values), {}});
         const auto colon = std::ranges::find_if(words, [](const Word& word) { return word.typed == ":"; });
         part.program.assign(words.begin(), colon);
         more = colon != words.end();
@@ -83,9 +90,10 @@ void read_parts(LaunchLine& line, std::span<const Word> words) {
 /// Other launchers than the scheduler's own learn only the counts from it.
 void read_job(LaunchLine& line, const BatchJob& job) {
     const bool is_own = line.dialect->reads_directives && job.scheduler == BatchJob::Scheduler::slurm;
-    if (line.dialect == &no_launcher || (line.dialect->allocates && !is_own)) return;
+    if (line.dialect->allocates && !is_own) return;
     for (const auto& flag : job.flags)
-        if (is_own || (flag.meaning >= Meaning::ranks && flag.meaning <= Meaning::per_node))
+        if (is_own || flag.meaning == Meaning::unknown ||
+            (flag.meaning >= Meaning::ranks && flag.meaning <= Meaning::per_node))
             line.defaults.push_back(flag);
     if (!is_own && job.scheduler == BatchJob::Scheduler::slurm && job.ranks && !line.has(Meaning::ranks))
         line.defaults.push_back({Meaning::ranks, "--ntasks", {std::to_string(*job.ranks), ""}, ""});
@@ -155,7 +163,7 @@ void read_lead(LaunchLine& line) {
 std::pair<int, int> misfit(const LaunchLine& line) {
     std::pair<int, int> counts;
     for (const auto* flag : line.flags()) {
-        counts.first += flag->meaning == Meaning::unknown ? 1 : 0;
+        counts.first += flag->meaning == Meaning::unknown && !flag->places.empty() ? 1 : 0;
         counts.second += flag->is_foreign ? 1 : 0;
         // A launcher's own variable speaks for it.
         if (meaning_of_setting(*line.dialect->syntax, flag->name) != Meaning::unrelated && flag->typed.empty())
@@ -174,15 +182,20 @@ const Dialect* dialect_of_module(const std::string& module) {
     return has("mpich") && !has("cray") ? &dialect_named("mpich") : nullptr;
 }
 
+const Dialect* dialect_of_modules(const FoundLaunch& found) {
+    const Dialect* last = nullptr;
+    for (const auto& module : found.modules.names())
+        if (const auto* dialect = dialect_of_module(lower(module))) last = dialect;
+    return last;
+}
+
 /// The launchers that the name may stand for, and the one among them that the script points to.
-std::pair<std::vector<const Dialect*>, const Dialect*> candidates(const Node& node, const FoundLaunch& found,
-                                                                  const std::vector<Word>& exports,
-                                                                  const Word& launcher) {
+std::pair<std::vector<const Dialect*>, const Dialect*> candidates(const Node& node, const FoundLaunch& found) {
+    const auto& launcher = behind_prefixes(found.command.words)[0];
     auto called = dialects_called(launcher);
     if (called.size() == 1 && !launcher.text.ends_with(".hydra")) return {called, nullptr};
-    const Dialect* likely = nullptr;
-    for (const auto& module : found.modules.names())
-        if (const auto* dialect = dialect_of_module(lower(module))) likely = dialect;
+    const auto exports = found.variables->exports();
+    const auto* likely = dialect_of_modules(found);
     // PALS is the mpiexec of HPE's machines that run PBS.
     if (found.job->scheduler == BatchJob::Scheduler::pbs && holds(node.nics, Fabric::slingshot, &Nic::fabric))
         likely = &dialect_named("pals");
@@ -199,22 +212,78 @@ void place_alone(const Node& node, const Environment& /*environment*/, const Lau
     layout.cpus.assign(layout.ranks, node.allowed_cpus);
 }
 
-LaunchLine line_alone(LaunchLine line, std::span<const Word> words) {
+LaunchLine line_alone(LaunchLine line, std::span<const Word> words, const BatchJob& job) {
     const auto program = behind_prefixes(words);
     if (is_one_mark(program[0].value())) refuse_unexpanded(program[0].unexpanded, "it may stand for a launcher");
     if (starts_launcher(program) && !read_worker_line(program) && base_name(program[0]) != "tilebind")
         throw UnknownValue(fmt::format("the lines of {} are not predicted; launch `tilebind report` with it",
                                        printable(base_name(program[0]))));
-    const auto is_lead = [](const Word& word) {
-        return is_assignment(word) || is_among(word.text, {"time", "exec", "nohup"});
-    };
-    const auto first = std::find_if_not(words.begin(), words.end() - 1, is_lead);
+    // The shell's own words must stay in front of a `tilebind run`.
+    auto first = std::find_if_not(words.begin(), words.end() - 1, is_assignment);
+    while (is_among(first->text, {"time", "exec", "command", "nohup"}) && prefix_length({first, words.end()}) > 0)
+        first += static_cast<int>(prefix_length({first, words.end()}));
     line.dialect = &no_launcher;
     line.lead.assign(words.begin(), first);
     line.parts.push_back({{}, {first, words.end()}});
     read_lead(line);
-    line.defaults = {{Meaning::per_node, "", {"1", ""}, ""}};
+    line.defaults = filtered(job.flags, [](const Flag& flag) { return flag.meaning == Meaning::unknown; });
+    line.defaults.push_back({Meaning::per_node, "", {"1", ""}, ""});
     return line;
+}
+
+/// The words behind a launcher's name, and behind its subcommand if it has one.
+std::span<const Word> behind_name(std::span<const Word> launch, const Dialect& dialect) {
+    return launch.subspan(std::min<std::size_t>(std::empty(dialect.subcommands) ? 1 : 2, launch.size()));
+}
+
+/// A launcher's line before any flag is read.
+LaunchLine unread_line(const FoundLaunch& found) {
+    LaunchLine line;
+    line.in_background = found.command.in_background;
+    line.is_in_script = !found.is_whole_text;
+    line.exported = found.variables->exports();
+    return line;
+}
+
+LaunchLine read_as(const Dialect* dialect, const FoundLaunch& found, LaunchLine line, bool with_values) {
+    const std::span words = found.command.words;
+    const auto flags = behind_name(behind_prefixes(words), *dialect);
+    line.dialect = dialect;
+    line.lead.assign(words.begin(), words.end() - count_of(flags));
+    read_job(line, *found.job);
+    read_lead(line);
+    read_parts(line, flags, with_values);
+    return line;
+}
+
+/// The launchers among `possible` that fit all these launches best, and the number of flags that they lack.
+std::pair<std::vector<const Dialect*>, int> best_fitting(const std::vector<const Dialect*>& possible,
+                                                         const Dialect* likely,
+                                                         std::span<const FoundLaunch* const> launches) {
+    std::map<const Dialect*, std::tuple<int, bool, int>> misfits;
+    for (const auto* found : launches) {
+        const auto start = unread_line(*found);
+        for (const auto* dialect : possible) {
+            const auto [lacking, foreign] = misfit(read_as(dialect, *found, start, true));
+            auto& [all_lacking, is_unlikely, all_foreign] = misfits[dialect];
+            all_lacking += lacking;
+            is_unlikely = likely != nullptr && dialect != likely;
+            all_foreign += foreign;
+        }
+    }
+    auto best = all_least(possible, [&](const Dialect* dialect) { return misfits[dialect]; });
+    const int lacking = std::get<0>(misfits[best.front()]);
+    return {std::move(best), lacking};
+}
+
+void require_followed(const FoundLaunch& found) {
+    if (const auto& command = found.variables->unfollowed; !command.empty())
+        throw UnknownValue(printable(fmt::format("what `{}` does to the commands behind it is not followed", command)));
+    if (const auto& prefix = found.job->unread_directives; !prefix.empty())
+        throw UnknownValue(
+            fmt::format("the {} lines are not read, so the job's nodes, CPUs and GPUs are not known; if it has whole "
+                        "nodes, give its launch line alone with --command",
+                        prefix));
 }
 
 bool is_list(const Flag* flag) {
@@ -230,46 +299,75 @@ const FlagSyntax no_flags{};
 const Dialect no_launcher{.name = "none", .title = "no launcher", .syntax = &no_flags, .place = place_alone};
 
 std::vector<LaunchLine> read_launch(const Node& node, const FoundLaunch& found, const Dialect* dialect) {
-    if (const auto& command = found.variables->unfollowed; !command.empty())
-        throw UnknownValue(printable(fmt::format("what `{}` does to the commands behind it is not followed", command)));
-    const std::span words = found.command.words;
-    const auto launch = behind_prefixes(words);
-    LaunchLine start;
-    start.in_background = found.command.in_background;
-    start.is_in_script = !found.is_whole_text;
-    start.exported = found.variables->exports();
-    const bool reads_files = found.sources_unread_file || !found.modules.names().empty();
-    if (reads_files) start.notes.emplace_back(unread_files_note);
+    require_followed(found);
+    const auto launch = behind_prefixes(found.command.words);
+    const auto start = unread_line(found);
     const auto called = dialects_called(launch[0]);
+    const bool reads_files = found.sources_unread_file || !found.modules.names().empty();
     if (called.empty() && reads_files && found.job->ranks_per_node > 1 && !names_program(launch))
         throw UnknownValue(fmt::format(
             "the job asks for several tasks, and {} may be a function that launches them, from a file that is not read",
             printable(launch[0].text)));
-    if (called.empty()) return {line_alone(std::move(start), words)};
-    const auto flags = launch.subspan(std::min<std::size_t>(std::empty(called[0]->subcommands) ? 1 : 2, launch.size()));
-    start.lead.assign(words.begin(), words.end() - count_of(flags));
+    if (called.empty()) return {line_alone(start, found.command.words, *found.job)};
 
-    const auto [possible, likely] = candidates(node, found, start.exported, launch[0]);
-    const auto misfit_of = [&, likely = likely](const LaunchLine& line) {
-        const auto [lacking, foreign] = misfit(line);
-        return std::tuple(lacking, likely != nullptr && line.dialect != likely, foreign);
-    };
-    const auto read_as = [&](const Dialect* candidate) {
-        auto line = start;
-        line.dialect = candidate;
-        read_job(line, *found.job);
-        read_lead(line);
-        read_parts(line, flags);
-        return line;
-    };
-    const bool is_told = dialect != nullptr && (called.size() > 1 || !start.is_in_script);
-    auto best = all_least(transformed(is_told ? std::vector{dialect} : possible, read_as), misfit_of);
-    for (auto& line : best) {
+    auto fitting = found.dialects;
+    if (dialect != nullptr && (called.size() > 1 || !start.is_in_script)) fitting = {dialect};
+    if (fitting.empty()) {
+        const auto [possible, likely] = candidates(node, found);
+        fitting = best_fitting(possible, likely, std::array{&found}).first;
+    }
+    std::vector<LaunchLine> readings;
+    for (const auto* one : fitting) {
+        readings.push_back(read_as(one, found, start, true));
+        if (!readings.back().open_flag.empty()) readings.push_back(read_as(one, found, start, false));
+    }
+    for (auto& line : readings) {
         for (const auto& part : line.parts) check_program(line, part.program);
         let_own_flags_win(line);
         if (line.is_in_script) set_unknown_flags_aside(line);
     }
-    return best;
+    return readings;
+}
+
+void agree_on_launchers(const Node& node, std::span<FoundLaunch> launches) {
+    // Another folder, or another MPI's module, may hold another launcher.
+    std::map<std::pair<std::string, const Dialect*>, std::vector<FoundLaunch*>> groups;
+    for (auto& found : launches) {
+        const auto& name = behind_prefixes(found.command.words)[0];
+        if (dialects_called(name).size() < 2) continue;
+        groups[{name.text.substr(0, name.text.rfind('/') + 1), dialect_of_modules(found)}].push_back(&found);
+    }
+    for (const auto& [kind, members] : groups) try {
+            std::map<std::string_view, const FoundLaunch*> by_key;
+            for (const auto* member : members) by_key.emplace(member->key, member);
+            const auto distinct = transformed(by_key, [](const auto& entry) { return entry.second; });
+            const auto [possible, likely] = candidates(node, *members.back());
+            const auto [fitting, lacking] = best_fitting(possible, likely, distinct);
+            // Branches for several machines may each have their own.
+            if (lacking > 0) continue;
+            for (auto* member : members) member->dialects = fitting;
+        } catch (const Error&) {
+            continue;  // Each is read by itself, and one of them then gets this error.
+        }
+}
+
+std::span<const Word> behind_launcher(std::span<const Word> words) try {
+    const auto launch = behind_prefixes(words);
+    const auto called = dialects_called(launch[0]);
+    if (called.empty()) return launch;
+    if (holds(words, ":", &Word::text)) return {};
+    std::optional<std::span<const Word>> shortest;
+    for (const auto* dialect : called) {
+        LaunchLine line;
+        line.dialect = dialect;
+        auto rest = behind_name(launch, *dialect);
+        const auto flags = take_flags(line, rest, true);
+        if (!holds(flags, Meaning::unknown, &Flag::meaning) && (!shortest || rest.size() < shortest->size()))
+            shortest = rest;
+    }
+    return shortest.value_or(std::span<const Word>());
+} catch (const Error&) {
+    return {};
 }
 
 std::vector<LaunchLine> typed_launch(const std::vector<Flag>& flags, const Dialect* dialect) {

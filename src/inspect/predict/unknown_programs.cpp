@@ -58,9 +58,13 @@ bool seems_script(std::span<const Word> words) {
            name_has(words[0], {"wrapper"}) || (sounds_like_binding(words[0]) && starts_program);
 }
 
-bool seems_to_choose_gpu(std::span<const Word> words) {
-    return seems_script(words) && sounds_like_binding(words[0]) && words.size() > 1 &&
-           !words[1].text.starts_with('-') && (holds(words[1].text, '/') || words[1].text.starts_with("python"));
+bool may_start_another(std::span<const Word> words) {
+    if (words.size() < 2 || mentions_python(words.first(1))) return false;
+    const auto& next = words[1];
+    const bool is_path = next.text.starts_with("./") || next.text.starts_with('/') || next.text.starts_with("../");
+    const auto name = base_name(next);
+    return name.starts_with("python") ||
+           (is_path && (!holds(name, '.') || name.ends_with(".x") || name.ends_with(".exe")));
 }
 
 bool pins_itself(std::span<const Word> words, const ShellVariables& variables) {

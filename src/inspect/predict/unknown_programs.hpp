@@ -12,12 +12,13 @@ bool seems_launcher(std::span<const Word> words);
 /// It has a flag such as `--nproc`, so it may start processes of its own.
 bool counts_workers(std::span<const Word> words);
 bool seems_script(std::span<const Word> words);
-/// By its name and by the program behind it, as in `./select_gpu ./app`.
-bool seems_to_choose_gpu(std::span<const Word> words);
+/// Its first argument looks like a program, as in `./pick ./app`.
+bool may_start_another(std::span<const Word> words);
 
 /// By its arguments, or by the text of its Python file if that is at hand.
 bool pins_itself(std::span<const Word> words, const ShellVariables& variables);
 
+/// Whether they name Python or one of its files.
 bool mentions_python(std::span<const Word> words);
 
 }  // namespace tilebind

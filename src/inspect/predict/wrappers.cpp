@@ -25,6 +25,27 @@ bool writes_mask(const Word& word) {
            word.text.find("_AFFINITY_MASK=") != std::string::npos;
 }
 
+/// Whether a script does more with its arguments than pass them all on, so that new ones would confuse it.
+bool picks_arguments(std::string_view script) {
+    for (auto at = script.find('$'); at != std::string_view::npos; at = script.find('$', at + 1)) {
+        const auto name = script.substr(at + (script.substr(at).starts_with("${") ? 2 : 1));
+        if (name.starts_with("@:") || script.substr(at).starts_with("$#") ||
+            name.substr(0, 1).find_first_of("123456789") == 0)
+            return true;
+    }
+    return has_text(script, "shift") || has_text(script, "getopts");
+}
+
+/// A tool's last flag, if the word that is taken for the tool's command may be that flag's value.
+std::string_view open_flag_of(Words words, std::size_t length) {
+    const auto& last = words[length - 1].text;
+    const auto rest = words.subspan(length);
+    const auto is_program = [](const Word& word) { return names_program({&word, 1}); };
+    const bool is_open = last.starts_with('-') && last != "--" && !holds(last, '=') && !names_program(rest) &&
+                         prefix_length(rest) == 0 && !is_shell(rest[0].text) && std::ranges::any_of(rest, is_program);
+    return is_open ? std::string_view(last) : "";
+}
+
 /// APPTAINERENV_NAME sets NAME inside, and wins over the older prefix.
 void enter_container(Environment& environment) {
     const auto outside = environment;
@@ -98,12 +119,13 @@ class WrapperChain {
         found_.has_only_utilities = !found_.has_binder && std::ranges::all_of(ranks, starts_nothing);
         for (auto& rank : ranks) {
             is_first_ = &rank == ranks.data();
-            keep(rank, rank.command.size());
+            keep(rank);
             if (is_first_ && found_.program.empty()) found_.program.assign(rank.command.begin(), rank.command.end());
             if (rank.command.empty()) continue;
             doubt(rank, ranks.size() == 1 && !rank.parent);
             doubt_own_pinning(rank);
         }
+        find_program_place();
         return std::move(found_);
     }
 
@@ -126,10 +148,21 @@ class WrapperChain {
         arrived.push_back(std::move(rank));
     }
 
-    /// The better line has these words of the command too.
-    void keep(const StartingRank& rank, std::size_t count) {
-        if (is_first_ && !rank.is_in_script)
-            found_.kept.insert(found_.kept.end(), rank.command.begin(), rank.command.begin() + static_cast<int>(count));
+    [[nodiscard]] bool is_in_line(const StartingRank& rank) const { return is_first_ && !rank.is_in_script; }
+
+    /// The rank has come to a word that the better line leaves behind `tilebind run`.
+    void keep(const StartingRank& rank) {
+        if (is_in_line(rank) && !found_.front && !rank.command.empty()) found_.front = rank.command[0].place;
+    }
+
+    /// A program at the line's end is passed on by the wrappers before it.
+    void find_program_place() {
+        const auto& words = line_.parts.front().program;
+        const auto& program = found_.program;
+        const auto is_same = [](const Word& a, const Word& b) { return a.value() == b.value(); };
+        if (!program.empty() && program.size() < words.size() && !picks_arguments_ &&
+            std::equal(program.rbegin(), program.rend(), words.rbegin(), is_same))
+            found_.program_place = words[words.size() - program.size()].place;
     }
 
     /// The better line drops a wrapper that binds. It cannot where that stands in a script.
@@ -149,13 +182,17 @@ class WrapperChain {
             if (!take_variables(words.first(length), rank)) return false;
         } else if ((name == "numactl" || name == "taskset") && length > 0) {
             run_pinning_tool(node_, words.first(length), rank, layout_);
+            if (is_in_line(rank)) found_.pinning_tools.push_back(transformed(words.first(length), &Word::place));
             drop(rank);
         } else if (length > 0) {
             if (std::any_of(words.begin(), words.begin() + static_cast<int>(length), writes_mask)) return false;
             if (name.starts_with("singularity") || name.starts_with("apptainer")) enter_container(rank.environment);
-            keep(rank, length);
+            if (is_first_ && is_container_runtime(name)) found_.enters_container = true;
+            if (const auto flag = open_flag_of(words, length); !flag.empty())
+                leave_unread(fmt::format("{} {}", name, flag), rank);
+            keep(rank);
         } else if (run_site_script(node_, name, rank, layout_)) {
-            found_.has_gpu_script = true;
+            if (is_in_line(rank)) found_.gpu_script = words[0].place;
             drop(rank);
             length = 1;
         } else if (name == "tilebind" && words.size() > 1 && words[1].text == "run") {
@@ -174,10 +211,10 @@ class WrapperChain {
         if (std::ranges::any_of(words, is_other_flag)) return false;
         for (const auto& word : words.subspan(1))
             if (word.text != "-u") assign_variable(rank.environment, word);
-        if (!rank.is_in_script && found_.kept.empty() && std::all_of(words.begin() + 1, words.end(), is_assignment)) {
+        if (!rank.is_in_script && !found_.front && std::all_of(words.begin() + 1, words.end(), is_assignment)) {
             if (is_first_) found_.variables.insert(found_.variables.end(), words.begin() + 1, words.end());
         } else if (is_first_) {
-            keep(rank, words.size());
+            keep(rank);
             found_.has_binder = found_.has_binder || std::ranges::any_of(words, writes_mask);
         }
         return true;
@@ -187,8 +224,9 @@ class WrapperChain {
         auto effect = follow_rank_script(node_, call, variables_, line_, layout_, rank);
         const auto is_open = [](const Word& word) { return writes_mask(word) && !word.unexpanded.empty(); };
         if (!effect.is_clear || (needs_mask && std::ranges::any_of(effect.exports, is_open))) return false;
-        keep(rank, rank.command.size());
-        if (effect.reads_files) layout_.note(std::string(unread_files_note));
+        keep(rank);
+        found_.follows_script = true;
+        picks_arguments_ = picks_arguments_ || picks_arguments(call.text);
         for (const auto& word : effect.exports) {
             assign_variable(rank.environment, word);
             if (is_first_ && writes_mask(word) && found_.place == Wrappers::Place::front)
@@ -229,13 +267,14 @@ class WrapperChain {
         if (count > limits::ranks_per_node - count_of(arrived))
             refuse("the node would get more workers than the limit of {}; lower the count of {}",
                    limits::ranks_per_node, launch.name);
-        keep(rank, rank.command.size());
+        keep(rank);
         const auto program = rank.command.subspan(launch.program_at);
         if (is_first_) {
             found_.place = Wrappers::Place::behind_launcher;
             found_.program.assign(program.begin(), program.end());
             found_.module_flag = launch.module_flag;
-            found_.has_binder = found_.has_binder || !launch.runs_python || !launch.binding.empty();
+            found_.has_binder =
+                found_.has_binder || !launch.runs_python || !launch.takes_module || !launch.binding.empty();
         }
         rank.parent = std::make_shared<WorkerParent>(WorkerParent{launch.launcher, count, rank.cpus, rank.environment});
         rank.command = commands_.emplace_back(worker_command(launch, program, rank.environment));
@@ -260,22 +299,21 @@ class WrapperChain {
         const bool is_written =
             variables_.file(words[0].value()) != nullptr || variables_.script(words[0].value()) != nullptr;
         const bool is_hidden = is_one_mark(words[0].value()) && line_.is_in_script;
+        found_.may_hide_program = found_.may_hide_program || may_start_another(words);
         if (!is_launcher && !is_shell && !is_written && !is_hidden && !seems_script(words) && prefix_length(words) == 0)
             return;
-        if (is_first_ && !is_shell && !rank.is_in_script && seems_to_choose_gpu(words)) {
-            found_.kept.erase(found_.kept.end() - count_of(words));
-            found_.lost_binder = true;
-            layout_.note(fmt::format(
-                "by its name {} binds, so the line with tilebind leaves it out; keep whatever else it sets", name));
-        }
-        found_.has_unread_script = true;
         found_.has_binder = found_.has_binder || is_launcher || is_written || std::ranges::any_of(words, writes_mask);
-        layout_.leave_open(
-            fmt::format("what {} does", name),
-            fmt::format("{} is not looked into, and may bind the rank anew; `tilebind ps` shows it in a real launch",
-                        name));
-        rank.may_be_rebound = true;
+        leave_unread(name, rank);
         if (is_launcher) forget_binding(rank);
+    }
+
+    void leave_unread(const std::string& name, StartingRank& rank) {
+        found_.unread_script = printable(name);
+        layout_.leave_open(
+            fmt::format("what {} does", found_.unread_script),
+            fmt::format("{} is not looked into, and may bind the rank anew; `tilebind ps` shows it in a real launch",
+                        found_.unread_script));
+        rank.may_be_rebound = true;
     }
 
     /// Such a program overrides any binding, that of a better line too.
@@ -297,6 +335,7 @@ class WrapperChain {
     std::map<std::vector<std::string>, bool> pins_itself_;
     Wrappers found_;
     bool is_first_ = true;
+    bool picks_arguments_ = false;
 };
 
 }  // namespace
@@ -344,8 +383,8 @@ Wrappers run_wrappers(const Node& node, const Environment& outer, const LaunchLi
             return !unknown_mask(rank.environment).empty() ||
                    !is_known(rank.environment.get("TILEBIND_OPTIONS").value_or(""));
         };
-        if (layout.gpus_known && !line.has(Meaning::other_cpus) && count_of(ranks) <= most_predicted_ranks &&
-            std::ranges::none_of(ranks, is_open)) {
+        if (layout.gpus_known && !line.has(Meaning::other_cpus) && !node.lacks_cpus &&
+            count_of(ranks) <= most_predicted_ranks && std::ranges::none_of(ranks, is_open)) {
             simulate_run(node, outer, line, ranks, layout);
             continue;
         }
@@ -356,6 +395,7 @@ Wrappers run_wrappers(const Node& node, const Environment& outer, const LaunchLi
     for (auto& rank : ranks) {
         rank.program = transformed(std::exchange(rank.command, {}), &Word::text);
         rank.run = nullptr;
+        if (node.lacks_cpus) rank.cpus = {};
     }
     return found;
 }

@@ -6,21 +6,25 @@
 // The commands that stand between a launcher and the program, and bind a rank anew or start workers.
 namespace tilebind {
 
-/// What the first rank met, as far as the better line needs it.
+/// What the first rank met, as far as the better line needs it. A place is that of a word of the launch.
 struct Wrappers {
     /// Where `tilebind run` belongs: in front, or just before the program, behind a wrapper or a launcher of workers.
     enum class Place { front, behind_script, behind_launcher };
 
-    std::vector<Word> variables;  ///< Those of `env`.
-    bool has_gpu_script = false;
-    bool has_binder = false;  ///< `tilebind run`, or a tool that would undo it.
-    bool has_unread_script = false;
+    std::vector<Word> variables;                  ///< Those of an `env` in front.
+    std::vector<std::vector<int>> pinning_tools;  ///< The places of each `taskset` and `numactl`.
+    std::optional<int> gpu_script;                ///< The place of a site's script.
+    bool has_binder = false;                      ///< `tilebind run`, or a tool that would undo it.
+    bool follows_script = false;
+    std::string unread_script;      ///< The name of one that may bind.
+    bool may_hide_program = false;  ///< The program may be a wrapper, by its first argument.
+    bool enters_container = false;
     bool has_only_utilities = false;  ///< A script was followed, and starts no program on any rank.
-    bool lost_binder = false;         ///< `kept` lacks a script that seems to choose the GPU.
-    std::vector<Word> kept;           ///< The command without the wrappers that bind.
     Place place = Place::front;
+    std::optional<int> front;   ///< The place of the first word behind the wrappers that only bind or set variables.
     std::vector<Word> program;  ///< From `place` on.
-    std::string module_flag;    ///< With which a launcher of workers takes a Python module.
+    std::optional<int> program_place;  ///< Set if words can be put before the program, among those of the launch.
+    std::string module_flag;           ///< With which a launcher of workers takes a Python module.
 };
 
 /// Applies NAME=VALUE, or unsets NAME. A value that is not known stays a mark.

@@ -139,7 +139,7 @@ bool Shell::run_builtin(const Values& values, Truth& status) {
     return true;
 }
 
-Truth Shell::call_function(const Statement& body, Values values) {
+Truth Shell::call_function(const Function& function, Values values) {
     const auto name = values[0];
     values.erase(values.begin());
     const auto is_same = [&](const Call& call) { return call.name == name; };
@@ -156,27 +156,32 @@ Truth Shell::call_function(const Statement& body, Values values) {
         }
     }
     const int outer_loops = std::exchange(loops_, 0);
+    const bool outer_keeps_line = std::exchange(keeps_line_, function.keeps_line);
+    const auto caller = context_;
     Truth status;
     leavable([&](std::size_t first_change) {
         calls_.push_back({name, {{"@", std::move(outer_arguments)}}, first_change});
         variables_.set_arguments(values);
-        status = run(body);
+        status = run(*function.body);
         if (may_have_left_ > 0) status.reset();
         for (auto& [hidden, variable] : calls_.back().hidden) variables_.put(hidden, std::move(variable));
         calls_.pop_back();
     });
+    context_ = caller;
+    keeps_line_ = outer_keeps_line;
     loops_ = outer_loops;
     return status;
 }
 
-Truth Shell::run_words(const Statement& statement, std::vector<Word> own_variables, std::vector<Word> words) {
-    Values values;
-    for (const auto& word : words) values.push_back(word.value());
+Truth Shell::run_words(const Statement& statement, ShellCommand command, std::size_t own_variables) {
+    const auto words = std::span(command.words).subspan(own_variables);
+    auto values = transformed(words, &Word::value);
     if (values[0] == "time" && values.size() > 1 && (values[1] == "eval" || functions_.contains(values[1])))
         values.erase(values.begin());
     const auto name = values[0];
+    // A copy, since a function may define itself anew.
     if (const auto found = functions_.find(name); found != functions_.end())
-        return call_function(*std::shared_ptr(found->second), values);
+        return call_function(Function(found->second), values);
     if (name == "test" || (name == "[" && values.back() == "]" && statement.words.size() > 1)) {
         const int closing = name == "[" ? 1 : 0;
         return run_test(std::span(statement.words).subspan(1, statement.words.size() - 1 - closing),
@@ -186,10 +191,9 @@ Truth Shell::run_words(const Statement& statement, std::vector<Word> own_variabl
     if (name == "exec" && values.size() == 1) return true;
 
     if (name == "wait") ++stretch_;
-    auto command = context_;
     command.stretch = stretch_;
-    command.words = std::move(own_variables);
-    append(command.words, words);
+    command.is_typed_there = !keeps_line_;
+    for (int place = 0; place < count_of(command.words); ++place) command.words[place].place = place;
     auto printed = visit_(command, variables_);
     if (!printed) printed = utility_output(values, context_.input, variables_);
     output_ += printed.value_or(is_among(name, {"cd", "module", "source", "."}) ? "" : unknown_text(words[0].text));
@@ -209,29 +213,34 @@ Truth Shell::run_simple(const Statement& statement) {
         declare(typed[0], typed.subspan(1));
         return true;
     }
+    auto command = context_;
+    command.typed_words = indices_below(assignments.size());
     std::vector<Word> words;
-    for (const auto& word : typed) {
-        const auto values = expander_.fields(word);
-        for (const auto& value : values) words.push_back(word_of(value, values.size() == 1 ? word : ""));
+    for (int at = 0; at < count_of(typed); ++at) {
+        const auto values = expander_.fields(typed[at]);
+        for (const auto& value : values) {
+            words.push_back(word_of(value, values.size() == 1 ? typed[at] : ""));
+            command.typed_words.push_back(count_of(assignments) + at);
+        }
     }
     if (words.empty()) {
         for (const auto& word : assignments) assign_typed(word);
         return std::ranges::any_of(assignments, [](auto& word) { return holds(word, '('); }) ? Truth() : true;
     }
-    std::vector<Word> own_variables;
-    ShellVariables::Changes hidden;
     for (const auto& word : assignments) {
         const auto name = word.substr(0, name_length(word));
         const auto* before = variables_.find(name);
-        hidden.try_emplace(name, before != nullptr ? std::optional(*before) : std::nullopt);
+        command.hidden.try_emplace(name, before != nullptr ? std::optional(*before) : std::nullopt);
         assign_typed(word);
         auto variable = *variables_.find(name);
         variable.is_exported = true;
         variables_.put(name, std::move(variable));
-        own_variables.push_back(word_of(name + '=' + variables_.value(name), word));
+        command.words.push_back(word_of(name + '=' + variables_.value(name), word));
     }
-    const auto status = run_words(statement, std::move(own_variables), std::move(words));
-    for (auto& [name, variable] : hidden) variables_.put(name, std::move(variable));
+    append(command.words, words);
+    const auto hidden = command.hidden;
+    const auto status = run_words(statement, std::move(command), assignments.size());
+    for (const auto& [name, variable] : hidden) variables_.put(name, variable);
     return status;
 }
 

@@ -55,4 +55,17 @@ std::vector<Directive> directives_in(std::string_view script, std::string_view p
     return directives;
 }
 
+std::string_view first_directive_prefix(std::string_view script) {
+    for (const auto whole : split(script, '\n')) {
+        const auto line = trim(whole);
+        if (line.empty()) continue;
+        if (line[0] != '#') break;
+        const auto prefix = line.substr(0, line.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ$@", 1));
+        const auto rest = trim(line.substr(prefix.size()));
+        const auto dashes = rest.find_first_not_of('-');
+        if (prefix.size() > 1 && (dashes == 1 || dashes == 2) && name_length(rest.substr(dashes)) > 0) return prefix;
+    }
+    return "";
+}
+
 }  // namespace tilebind

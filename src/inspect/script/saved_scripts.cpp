@@ -7,13 +7,14 @@
 namespace tilebind {
 namespace {
 
-/// Empty unless the path is known to start in the job's folder.
-std::string_view relative_path(std::string_view path) {
+/// As a reader takes it. Empty if it is not known.
+std::string known_path(std::string_view path) {
     const auto slash = path.find('/');
-    if (slash != std::string_view::npos &&
-        is_among(unmarked(path.substr(0, slash)), {".", "$PBS_O_WORKDIR", "$SLURM_SUBMIT_DIR", "${PWD}", "$(pwd)"}))
-        path.remove_prefix(slash + 1);
-    return path.starts_with('/') || !is_known(path) ? "" : path;
+    const auto start = slash == std::string_view::npos ? "" : without(unmarked(path.substr(0, slash)), "{}");
+    std::string known(path);
+    if (is_among(start, {".", "$PBS_O_WORKDIR", "$SLURM_SUBMIT_DIR", "$PWD", "$(pwd)"})) known.replace(0, slash, ".");
+    if (start == "$HOME") known.replace(0, slash, "~");
+    return is_known(known) ? known : "";
 }
 
 }  // namespace
@@ -29,29 +30,27 @@ bool is_shell_script(const std::string* text) {
 }
 
 const std::string* SavedScripts::text(std::string_view path) {
-    path = relative_path(path);
-    if (path.empty()) return nullptr;
-    auto known = texts_.find(std::string(path));
-    if (known == texts_.end()) {
-        const auto bytes = read_(std::string(path));
-        const auto plain = holds(bytes, '\0') ? "" : plain_script(bytes);
-        known =
-            texts_.emplace(path, !plain.empty() && is_shell_script(&plain) ? std::optional(plain) : std::nullopt).first;
+    const auto [known, is_new] = scripts_.try_emplace(known_path(path));
+    auto& script = known->second;
+    if (is_new && !known->first.empty()) {
+        auto file = read_(known->first);
+        if (file) file->text = file->text.empty() || holds(file->text, '\0') ? "" : plain_script(file->text);
+        if (file && !file->text.empty() && is_shell_script(&file->text)) script = std::move(file);
     }
-    const auto& text = known->second;
-    return text ? &*text : nullptr;
+    return script ? &script->text : nullptr;
 }
 
 const std::string& SavedScripts::program(std::string_view path) {
-    const auto [known, is_new] = programs_.try_emplace(std::string(relative_path(path)));
-    if (is_new && !known->first.empty()) known->second = read_(known->first);
+    const auto [known, is_new] = programs_.try_emplace(known_path(path));
+    const auto file = is_new && !known->first.empty() ? read_(known->first) : std::nullopt;
+    if (file && !file->is_namesake) known->second = file->text;
     return known->second;
 }
 
 std::vector<std::string> SavedScripts::paths() const {
     std::vector<std::string> found;
-    for (const auto& [path, text] : texts_)
-        if (text) found.push_back(path);
+    for (const auto& [path, script] : scripts_)
+        if (script) add_once(found, script->name);
     return found;
 }
 

@@ -7,22 +7,6 @@
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
-namespace {
-
-std::string typed_redirections(const Statement& statement) {
-    std::string text;
-    for (const auto& one : statement.redirections)
-        text += fmt::format(" {}{}{}{}", one.descriptor, one.sign,
-                            one.sign.ends_with('&') && all_digits(one.target) ? "" : " ", one.target);
-    return unmarked(text);
-}
-
-std::string typed_stage(const Statement& stage) {
-    if (stage.kind != Statement::Kind::simple) return "...";
-    return unmarked(joined(stage.words, " ")) + typed_redirections(stage);
-}
-
-}  // namespace
 
 Shell::Shell(ShellVariables variables, Visit visit)
     : variables_(std::move(variables)),
@@ -88,6 +72,7 @@ Truth Shell::run(const Statement& statement) {
     if (!keeps_line_) {
         context_.line = statement.line;
         context_.offset = statement.offset;
+        context_.source = statement.source;
     }
     ++depth_;
     if (depth_ > 2 * limits::nesting)
@@ -135,7 +120,9 @@ Truth Shell::run_compound(const Statement& statement) {
         case Kind::choice: run_choice(statement); break;
         case Kind::each: run_each(statement); break;
         case Kind::arithmetic: return is_true(words[0]);
-        case Kind::function: functions_[words[0]] = std::make_shared<Statement>(blocks[0][0]); return true;
+        case Kind::function:
+            functions_[words[0]] = {std::make_shared<Statement>(blocks[0][0]), keeps_line_};
+            return true;
         case Kind::loop:
             run_loop(
                 blocks[1],
@@ -171,17 +158,9 @@ Truth Shell::run_pipeline(const Statements& stages) {
     auto earlier = std::move(output_);
     Truth status;
     output_ = context_.input;
-    std::string whole;
-    for (const auto& stage : stages) whole += " | " + typed_stage(stage);
-    std::size_t start = 0;
     for (const auto& stage : stages) {
-        const auto end = start + 3 + typed_stage(stage).size();
-        variables_.spend(whole.size());
-        context_.before = start == 0 ? "" : whole.substr(3, start);
-        context_.after = whole.substr(end);
         context_.input = std::exchange(output_, "");
         apart([&] { status = run(stage); });
-        start = end;
     }
     earlier += output_;
     output_ = std::move(earlier);
@@ -335,7 +314,6 @@ std::string Shell::substitute(std::string_view commands) {
     const auto outer = context_;
     auto earlier = std::exchange(output_, "");
     context_.is_substituted = true;
-    context_.before = context_.after = "";
     apart([&] { run_text(trim(commands).starts_with('<') ? fmt::format("cat {}", commands) : commands); });
     context_ = outer;
     return std::exchange(output_, std::move(earlier));
@@ -344,8 +322,7 @@ std::string Shell::substitute(std::string_view commands) {
 void Shell::redirected(const Statement& statement, const Way& way) {
     if (statement.redirections.empty()) return way();
     const auto outer = context_;
-    variables_.spend(outer.input.size() + outer.after.size());
-    context_.after.insert(0, typed_redirections(statement));
+    variables_.spend(outer.input.size());
     std::optional<std::string> path;
     bool appends = false;
     for (const auto& [descriptor, sign, target, document] : statement.redirections) {

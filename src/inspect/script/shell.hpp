@@ -20,9 +20,12 @@ struct ShellCommand {
     /// Commands share this number if no `wait` and no undecided branch stands between them.
     int stretch = 0;
     bool is_substituted = false;  ///< It stands in a `$( )`.
-    std::string before = {};      ///< The earlier stages of its pipeline, as typed.
-    std::string after = {};       ///< Its redirections, and the later stages.
     std::string input = {};
+    /// The simple command of the script's own text that it is, or that led to it.
+    std::shared_ptr<const CommandSource> source = {};
+    bool is_typed_there = false;          ///< It is that command, and not one of an `eval`, a `$( )` or another file.
+    std::vector<int> typed_words = {};    ///< For each word, the typed word that it comes from.
+    ShellVariables::Changes hidden = {};  ///< What its own variables hide.
 };
 
 /// The text of a script, and what it is called with.
@@ -58,6 +61,11 @@ class Shell {
     using Way = std::function<void()>;
     using Values = std::vector<std::string>;
 
+    struct Function {
+        std::shared_ptr<const Statement> body;
+        bool keeps_line = false;
+    };
+
     /// A function that is running.
     struct Call {
         std::string name;
@@ -87,9 +95,9 @@ class Shell {
 
     // Simple commands, in builtins.cpp.
     Truth run_simple(const Statement& statement);
-    Truth run_words(const Statement& statement, std::vector<Word> own_variables, std::vector<Word> words);
+    Truth run_words(const Statement& statement, ShellCommand command, std::size_t own_variables);
     Truth run_test(std::span<const std::string> typed, const Values& values, bool is_extended);
-    Truth call_function(const Statement& body, Values values);
+    Truth call_function(const Function& function, Values values);
     Truth run_sourced(const std::string& text, std::span<const std::string> arguments);
     bool run_builtin(const Values& values, Truth& status);
     void leave(const Values& values);
@@ -108,7 +116,7 @@ class Shell {
     ShellVariables variables_;
     Visit visit_;
     Expander expander_;
-    std::map<std::string, std::shared_ptr<const Statement>> functions_;
+    std::map<std::string, Function> functions_;
     std::vector<Call> calls_;
     ShellCommand context_;  // All but the words of the next command.
     std::string output_;

@@ -1,6 +1,7 @@
 #include "script/syntax.hpp"
 
 #include <array>
+#include <span>
 
 #include "base/text.hpp"
 #include "script/shell_words.hpp"
@@ -11,9 +12,18 @@ namespace {
 
 constexpr std::string_view word_enders = " \t\n;&|()<>";
 
+/// That of a simple command, or those of the simple stages of a pipeline.
+std::vector<CommandSource*> sources_of(const Statement& statement) {
+    std::vector<CommandSource*> sources;
+    for (const auto& stage :
+         statement.kind == Statement::Kind::pipeline ? std::span(statement.blocks[0]) : std::span(&statement, 1))
+        if (stage.source) sources.push_back(stage.source.get());
+    return sources;
+}
+
 class Parser {
   public:
-    Parser(std::string_view script, int line) : rest_(script), line_(line) {}
+    Parser(std::string_view script, int line) : size_(script.size()), rest_(script), line_(line) {}
 
     Statements script() {
         Statements all;
@@ -39,7 +49,16 @@ class Parser {
                rest_.empty() || rest_[0] == '\n' ? "the line's end" : shown(rest_.substr(0, rest_.find('\n'))));
     }
 
+    [[nodiscard]] std::size_t position() const { return size_ - rest_.size(); }
+
     std::string_view take(std::size_t count) {
+        const auto taken = skip(count);
+        token_end_ = position();
+        return taken;
+    }
+
+    /// For text that is no token.
+    std::string_view skip(std::size_t count) {
         if (count == std::string_view::npos)
             refuse("line {}: the quote or bracket at {} is never closed; paste the whole line", line_,
                    shown(rest_.substr(0, rest_.find('\n'))));
@@ -53,11 +72,11 @@ class Parser {
         for (;;) {
             // A paste may lose the newline of a continued line.
             if (rest_.starts_with("\\\n") || rest_.starts_with("\\ ") || rest_.starts_with("\\\t"))
-                take(2);
+                skip(2);
             else if (rest_.starts_with(' ') || rest_.starts_with('\t'))
-                take(1);
+                skip(1);
             else if (rest_.starts_with('#'))
-                take(std::min(rest_.find('\n'), rest_.size()));
+                skip(std::min(rest_.find('\n'), rest_.size()));
             else
                 return;
         }
@@ -122,7 +141,7 @@ class Parser {
             } else if (is_list) {
                 text += take(bracket_length(rest_));
             } else if (rest_.starts_with("\\\n")) {
-                take(2);
+                skip(2);
             } else if (holds(enders, rest_[0])) {
                 break;
             } else {
@@ -165,6 +184,7 @@ class Parser {
             if (accept("&")) {
                 if (list.size() > 1) list = {{Kind::subshell, list[0].line, {}, {list}}};
                 list[0].in_background = true;
+                for (auto* source : sources_of(list[0])) source->statement.end = token_end_;
             }
             if (!at_block_end()) accept(";");
             for (auto& statement : list) all.push_back(std::move(statement));
@@ -194,6 +214,8 @@ class Parser {
     }
 
     Statement pipeline() {
+        skip_blanks();
+        const auto start = position();
         const bool is_negated = keyword("!");
         Statement whole{Kind::pipeline, line_, {}, {{}}};
         auto& stages = whole.blocks[0];
@@ -204,6 +226,7 @@ class Parser {
         }
         Statement result = stages.size() == 1 ? std::move(stages[0]) : std::move(whole);
         result.is_negated = is_negated;
+        for (auto* source : sources_of(result)) source->statement = {start, token_end_};
         return result;
     }
 
@@ -281,10 +304,14 @@ class Parser {
     }
 
     void read_simple(Statement& made) {
+        auto source = std::make_shared<CommandSource>();
+        source->command.start = position();
         for (;;) {
             if (redirection(made)) continue;
+            const auto start = position();
             auto next = word();
             if (next.empty()) break;
+            source->words.push_back({start, token_end_});
             made.words.push_back(std::move(next));
             const bool block_follows = is_among(next_word(), {"{", "for", "while", "if"}) || rest_.starts_with('(');
             if (made.words.size() == 1 && made.words[0] == "time" && block_follows) {
@@ -294,6 +321,8 @@ class Parser {
         }
         if (made.words.size() == 1 && rest_.starts_with('(')) return read_function(made);
         if ((made.words.empty() && made.redirections.empty()) || rest_.starts_with('(')) unexpected();
+        source->command.end = token_end_;
+        made.source = std::move(source);
     }
 
     Statement command() {
@@ -331,6 +360,8 @@ class Parser {
         return made;
     }
 
+    std::size_t size_;
+    std::size_t token_end_ = 0;
     std::string_view rest_;
     int line_;
     int depth_ = 0;

@@ -15,6 +15,20 @@ struct Redirection {
     std::shared_ptr<std::string> document = {};  ///< The lines of a here-document.
 };
 
+struct TextRange {
+    std::size_t start = 0;
+    std::size_t end = 0;
+
+    [[nodiscard]] std::string_view in(std::string_view text) const { return text.substr(start, end - start); }
+};
+
+/// Where a simple command stands in the text that was parsed.
+struct CommandSource {
+    TextRange statement;  ///< Its whole pipeline, with a `!` before it and a `&` behind it.
+    TextRange command;    ///< Its words and its redirections.
+    std::vector<TextRange> words;
+};
+
 struct Statement;
 using Statements = std::vector<Statement>;
 
@@ -44,7 +58,8 @@ struct Statement {
     Runs runs = Runs::always;
     bool is_negated = false;
     bool in_background = false;
-    int offset = 0;  ///< From the end of the text.
+    int offset = 0;                              ///< From the end of the text.
+    std::shared_ptr<CommandSource> source = {};  ///< Set for a simple one.
 };
 
 /// A block may lack its start or its end, as in a piece of a script. Errors name their line.

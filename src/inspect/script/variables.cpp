@@ -64,6 +64,7 @@ const ShellVariable* ShellVariables::find(std::string_view name) const {
     const auto found = variables_.find(name);
     if (found == variables_.end()) return nullptr;
     spend(cost_of(found->second));
+    if (found->second.is_inherited && withheld != nullptr && withheld->values.has(name)) withheld->wanted.emplace(name);
     return &found->second;
 }
 
@@ -73,18 +74,28 @@ std::string ShellVariables::value(const std::string& name) const {
     return variable->item("0") != nullptr ? *variable->item("0") : "";
 }
 
+void ShellVariables::toggle_in_digest(const std::string& name, const ShellVariable& variable) {
+    const bool is_export = !variable.is_inherited && (variable.is_exported || variable.items.empty());
+    if (!is_file(name) && !is_export) return;
+    const auto* value = variable.item("0");
+    auto& digest = is_file(name) ? files_digest_ : exports_digest_;
+    digest ^= std::hash<std::string>()(value != nullptr ? name + '=' + *value : name);
+}
+
 void ShellVariables::put(const std::string& name, std::optional<ShellVariable> variable) {
-    const auto* before = find(name);
+    const auto found = variables_.find(name);
+    const auto* before = found != variables_.end() ? &found->second : nullptr;
+    if (before != nullptr) spend(cost_of(*before));
     if (before != nullptr ? variable == *before : !variable) return;
     if (recordings_ > 0) journal_.emplace_back(name, before != nullptr ? std::optional(*before) : std::nullopt);
-    if (is_file(name) || (before != nullptr && before->is_exported) || (variable && variable->is_exported))
-        ++generation_;
+    if (before != nullptr) toggle_in_digest(name, *before);
     if (!variable) {
         variables_.erase(name);
         return;
     }
     spend(cost_of(*variable));
     if (bytes_of(*variable) > limits::line_bytes) variable->items = {{"0", unknown_text("$" + name)}};
+    toggle_in_digest(name, *variable);
     variables_[name] = std::move(*variable);
 }
 
@@ -99,6 +110,7 @@ void ShellVariables::assign(const std::string& name, std::string value, const st
 }
 
 void ShellVariables::inherit(const std::string& name, std::optional<std::string> value) {
+    if (value && withheld != nullptr && withheld->values.get(name) == *value) value = unknown_word("$" + name);
     ShellVariable variable{{}, value.has_value(), false, true};
     if (value) variable.set_item("0", std::move(*value));
     put(name, std::move(variable));
@@ -202,6 +214,7 @@ ShellVariables ShellVariables::for_child() const {
     ShellVariables child;
     child.work_left_ = work_left_;
     child.saved = saved;
+    child.withheld = withheld;
     child.defaulted = defaulted;
     child.unfollowed = unfollowed;
     for (const auto& [name, variable] : variables_) {

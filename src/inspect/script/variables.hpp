@@ -9,6 +9,7 @@
 
 #include "script/saved_scripts.hpp"
 #include "script/shell_words.hpp"
+#include "tilebind/environment.hpp"
 
 namespace tilebind {
 
@@ -34,6 +35,12 @@ struct ShellVariable {
     /// False where an unknown value may stand for any number of items.
     [[nodiscard]] bool has_known_items() const;
     bool operator==(const ShellVariable&) const = default;
+};
+
+/// The caller's variables whose values a script is not shown, so that nothing can print them. They are unknown words.
+struct WithheldVariables {
+    Environment values;
+    std::set<std::string> wanted;  ///< Those that the script has looked at.
 };
 
 /// A shell's variables, its arguments under the name "@", and the files that it wrote. What a block changes can be
@@ -72,8 +79,9 @@ class ShellVariables {
 
     /// NAME=VALUE for what the script has exported, and NAME for what it has unset.
     [[nodiscard]] std::vector<Word> exports() const;
-    /// It changes when those do, or the files.
-    [[nodiscard]] std::size_t generation() const { return generation_; }
+    /// Equal where those are equal, and where the files are.
+    [[nodiscard]] std::size_t exports_digest() const { return exports_digest_; }
+    [[nodiscard]] std::size_t files_digest() const { return files_digest_; }
     /// What a shell that this one starts would have.
     [[nodiscard]] ShellVariables for_child() const;
 
@@ -86,12 +94,17 @@ class ShellVariables {
     /// The first command that may change the meaning of all later ones, in a way that is not followed.
     std::string unfollowed;
     SavedScripts* saved = nullptr;
+    WithheldVariables* withheld = nullptr;
 
   private:
+    /// Adds a variable to its digest, or takes it out again.
+    void toggle_in_digest(const std::string& name, const ShellVariable& variable);
+
     std::map<std::string, ShellVariable, std::less<>> variables_;
     std::vector<std::pair<std::string, std::optional<ShellVariable>>> journal_;
     int recordings_ = 0;
-    std::size_t generation_ = 0;
+    std::size_t exports_digest_ = 0;
+    std::size_t files_digest_ = 0;
     std::shared_ptr<std::size_t> work_left_ = std::make_shared<std::size_t>(std::size_t{24} << 20);
 };
 

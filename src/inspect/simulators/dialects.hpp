@@ -5,6 +5,12 @@
 
 namespace tilebind {
 
+/// What a line is to leave open, beside its CPUs.
+struct Opening {
+    bool gpus = false;
+    std::optional<int> ranks_per_node;  ///< Set if it has lost the flag that spread its ranks over the nodes.
+};
+
 /// How one release or distribution of a launcher reads its command line, and where it then puts ranks.
 struct Dialect {
     std::string_view name;  ///< For --launcher.
@@ -24,9 +30,8 @@ struct Dialect {
     void (*place)(const Node&, const Environment&, const LaunchLine&, LineLayout&);
     /// The ranks on a node, where a flag of its own implies them.
     std::optional<int> (*ranks_per_node)(const Node&, const LaunchLine&) = nullptr;
-    /// The flags that leave a node's CPUs and GPUs open to all of its ranks.
-    std::string (*opening_flags)(const Node&, const LaunchLine&, const LineLayout&) = nullptr;
-    std::string_view opening_variable = {};  ///< The same, as NAME=VALUE.
+    /// The flags that leave the binding to `tilebind run`, for a line that has lost those binding flags that it could.
+    std::vector<std::string> (*opening_flags)(const LaunchLine&, const Opening&) = nullptr;
 };
 
 /// Each is defined in a file of this folder.

@@ -69,6 +69,8 @@ void bind_flux_cpus(const Node& node, const LaunchLine& line, LineLayout& layout
         const auto first = [&](int rank) { return rank * held / layout.ranks; };
         for (int rank = 0; rank < layout.ranks; ++rank)
             layout.cpus.push_back(run_of(cores, first(rank), std::max(1, first(rank + 1) - first(rank))));
+    } else if (!is_among(setting, {"", "on", "off", "1"})) {
+        layout.note_unpredicted("cpu-affinity=" + setting);
     } else {
         layout.cpus.assign(layout.ranks, setting == "off" ? node.allowed_cpus : run_of(cores, 0, held));
     }
@@ -84,6 +86,10 @@ void bind_flux_gpus(const Node& node, const Environment& environment, const Laun
                counted(asked, "GPU"), gpus.size());
     const auto setting = line.text(Meaning::gpu_bind).value_or("on");
     if (gpus.empty() || setting == "off") return;
+    if (!is_among(setting, {"", "on", "1", "per-task"}) && !setting.starts_with("map:")) {
+        layout.gpus_known = false;
+        return layout.note_unpredicted("gpu-affinity=" + setting);
+    }
     if (node.card(gpus[0]).vendor == Vendor::intel) {
         layout.notes.emplace_back("Flux hands out GPUs by CUDA_VISIBLE_DEVICES alone, which Intel's driver ignores");
         return;
@@ -115,7 +121,7 @@ void lay_out_flux(const Node& node, const Environment& environment, const Launch
     layout.sign_all(told::ranks, std::to_string(layout.ranks));
     layout.sign_all(told::gpus_per_rank, std::to_string(line.count(Meaning::gpus_per_rank).value_or(0)));
     if (const auto options = mpibind_options(node, line); !holds(split(options, ','), "off")) {
-        if (!line.has(Meaning::hint)) layout.note("mpibind is on at this site, unless `-o mpibind=off`");
+        if (!line.has(Meaning::hint)) layout.assume("mpibind is on at this site, unless `-o mpibind=off`");
         layout.sign_all(told::cores, "");
         // Its result for part of a node depends on which cores the scheduler grants.
         layout.gpus_known = holds_whole_nodes(line) && lay_out_mpibind(node, environment, options, layout);
@@ -125,8 +131,7 @@ void lay_out_flux(const Node& node, const Environment& environment, const Launch
     }
     bind_flux_cpus(node, line, layout);
     bind_flux_gpus(node, environment, line, layout);
-    if (!holds_whole_nodes(line))
-        layout.notes.emplace_back("Flux is taken to grant the first cores and GPUs of an empty node");
+    if (!holds_whole_nodes(line)) layout.assume("Flux is taken to grant the first cores and GPUs of an empty node");
 }
 
 }  // namespace

@@ -231,6 +231,15 @@ const Table<SettingRow> intel_settings{
     {Meaning::per_node, {"I_MPI_PERHOST"}},
 };
 
+std::vector<std::string> mpich_opening_flags(const LaunchLine& line, const Opening& /*opening*/) {
+    if (!line.has(Meaning::bind_to) || line.has_own(Meaning::bind_to)) return {};
+    return {"-bind-to none"};
+}
+
+std::vector<std::string> intel_opening_flags(const LaunchLine& /*line*/, const Opening& /*opening*/) {
+    return {"-genv I_MPI_PIN 0"};
+}
+
 const FlagSyntax mpich_syntax{.flags = hydra_flags, .settings = mpich_settings, .dashes = 1};
 const FlagSyntax intel_syntax{.flags = hydra_flags, .settings = intel_settings, .dashes = 1};
 
@@ -242,7 +251,8 @@ const Dialect mpich_dialect{.name = "mpich",
                             .commands = {"mpiexec.mpich", "mpirun.mpich", "mpiexec.hydra"},
                             .is_mpiexec = true,
                             .syntax = &mpich_syntax,
-                            .place = lay_out_mpich};
+                            .place = lay_out_mpich,
+                            .opening_flags = mpich_opening_flags};
 
 const Dialect intel_dialect{.name = "intel",
                             .title = "Intel MPI",
@@ -250,6 +260,6 @@ const Dialect intel_dialect{.name = "intel",
                             .own_prefix = "I_MPI_",
                             .syntax = &intel_syntax,
                             .place = lay_out_intel,
-                            .opening_variable = "I_MPI_PIN=0"};
+                            .opening_flags = intel_opening_flags};
 
 }  // namespace tilebind

@@ -72,6 +72,8 @@ std::string written_out(const Flag& flag) {
     return flag.value.text;
 }
 
+bool is_no_binding(const Flag& flag) { return is_among(bare_binding(flag.value.text), {"none", "no", "off"}); }
+
 bool is_assignment(const Word& word) {
     const auto equals = word.text.find('=');
     const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };

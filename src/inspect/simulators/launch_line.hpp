@@ -27,6 +27,8 @@ struct LaunchLine {
     bool in_background = false;
     bool is_in_script = false;  ///< The text holds more than this line.
     std::vector<std::string> notes;
+    /// A flag that is not known, behind which stands either its value or the program. Empty if there is none.
+    std::string open_flag = {};
 
     /// All flags, those that win last.
     [[nodiscard]] std::vector<const Flag*> flags() const;
@@ -54,6 +56,8 @@ int ranks_of_part(const LinePart& part);
 [[noreturn]] void refuse_unexpanded(std::string_view variable, std::string_view where);
 /// A flag's value, or an error that names the variable in it.
 std::string written_out(const Flag& flag);
+/// Whether a binding flag turns its binding off.
+bool is_no_binding(const Flag& flag);
 bool is_assignment(const Word& word);
 /// A path's last part.
 std::string_view base_name(const Word& word);

@@ -42,7 +42,7 @@ std::optional<int> ranks_per_node(const Node& node, const Environment& environme
 int ranks_that_fit(const Node& node, const Environment& environment, const LaunchLine& line, int ranks) {
     const auto unit = line.dialect->allocates;
     if (!unit || line.has(Meaning::oversubscribe)) return ranks;
-    int fit = count_of(domains(node, *unit)) / line.count(Meaning::cpus_per_rank).value_or(1);
+    int fit = node.lacks_cpus ? ranks : count_of(domains(node, *unit)) / line.count(Meaning::cpus_per_rank).value_or(1);
     if (const int gpus = line.count(Meaning::gpus_per_rank).value_or(0); gpus > 0)
         fit = std::min(fit, count_of(numbered_gpus(node, environment)) / gpus);
     return fit > 0 ? std::min(fit, ranks) : ranks;
@@ -60,6 +60,10 @@ int longest_list(const Node& node, const LaunchLine& line) {
                     is_listed(gpus) ? count_of(typed_gpus(gpus, ignored)) : 0);
 }
 
+bool has_list_for(const Node& node, const LaunchLine& line, int ranks) {
+    return !node.lacks_cpus && longest_list(node, line) == ranks;
+}
+
 void count_given_per_node(const LaunchLine& line, int per_node, LineLayout& layout) {
     layout.job_ranks = line.parts.size() > 1 ? ranks_of_job(line) : line.written_count(Meaning::ranks);
     const auto nodes = line.written_count(Meaning::nodes);
@@ -67,8 +71,8 @@ void count_given_per_node(const LaunchLine& line, int per_node, LineLayout& layo
     if (!layout.job_ranks) {
         layout.nodes = nodes.value_or(1);
         if (const auto* hidden = line.find(Meaning::ranks))
-            layout.notes.push_back(fmt::format("{} is not expanded; each node is taken to get its {}",
-                                               printable(hidden->value.unexpanded), counted(per_node, "rank")));
+            layout.assume(fmt::format("{} is not expanded; each node is taken to get its {}",
+                                      printable(hidden->value.unexpanded), counted(per_node, "rank")));
         return;
     }
     const int needed = divided_up(*layout.job_ranks, per_node);
@@ -102,7 +106,9 @@ void count_ranks(const Node& node, const Environment& environment, const LaunchL
     const int fit = nodes ? 1 : ranks_that_fit(node, environment, line, *layout.job_ranks);
     layout.nodes = std::min(*layout.job_ranks, nodes.value_or(divided_up(*layout.job_ranks, fit)));
     layout.ranks = nodes || line.dialect->spreads_evenly ? divided_up(*layout.job_ranks, layout.nodes) : fit;
-    if (!nodes && !line.is_typed && layout.ranks > 1)
+    layout.guesses_nodes = !nodes && !line.is_typed && layout.ranks > 1;
+    // A list with an entry for each rank confirms the guess.
+    if (layout.guesses_nodes && !has_list_for(node, line, layout.ranks))
         layout.notes.push_back(
             fmt::format("the line does not say how many nodes the job has, so each is taken to get "
                         "{}; otherwise give the audit --ppn N",
@@ -126,19 +132,37 @@ void require_written_out(const LaunchLine& line) {
                         fmt::join(needed, ", ")));
 }
 
+/// The rest of the line is still judged, unless the flag's name suggests that it binds.
+void leave_unknown_flag(const std::string& name, LineLayout& layout) {
+    layout.leave_open(
+        fmt::format("what {} does", name),
+        fmt::format("{} is no flag that tilebind knows; if it does not bind, audit the job without it", name));
+    const Names signs{"affin", "bind", "core", "cpu", "gpu", "map", "numa", "pin", "rank", "socket", "task", "thread"};
+    if (std::ranges::none_of(signs, [&](std::string_view sign) { return has_text(lower(name), sign); })) return;
+    layout.cpus.clear();
+    layout.gpus_known = false;
+}
+
 void leave_unpredicted(const LaunchLine& line, LineLayout& layout) {
     for (const auto* flag : line.flags()) {
         const bool cpus = flag->meaning == Meaning::other_cpus || flag->meaning == Meaning::other_launch;
         const bool gpus = flag->meaning == Meaning::other_gpus || flag->meaning == Meaning::other_launch;
         if (cpus) layout.cpus.clear();
         if (gpus) layout.gpus_known = false;
-        if (cpus || gpus)
-            layout.notes.push_back(fmt::format(
-                "what {} does is not predicted; `tilebind report` shows it in a real launch", printable(flag->name)));
-        if (flag->meaning == Meaning::unknown)
-            layout.notes.push_back(fmt::format("{} is no flag of {} that tilebind knows; it is taken not to bind",
-                                               printable(flag->name), line.dialect->title));
+        // The note on a value that is not known has been made already.
+        if ((cpus || gpus) && flag->value.unexpanded.empty())
+            layout.note_unpredicted(fmt::format("what {} does", flag->name));
+        if (flag->meaning == Meaning::unknown) leave_unknown_flag(printable(flag->name), layout);
     }
+}
+
+/// Only the GPUs can be told on a node whose CPUs are not all known.
+void place_without_cpus(const Node& node, const Environment& environment, LaunchLine line, LineLayout& layout) {
+    line.overrides.push_back({Meaning::cpu_bind, "--cpu-bind", {"none", ""}, ""});
+    line.overrides.push_back({Meaning::bind_to, "--bind-to", {"none", ""}, ""});
+    line.overrides.push_back({Meaning::cpus_per_rank, "-c", {"1", ""}, ""});
+    line.dialect->place(node, environment, line, layout);
+    layout.cpus.clear();
 }
 
 }  // namespace
@@ -148,6 +172,14 @@ void LineLayout::sign_all(const std::string& name, const std::string& value) {
 }
 
 void LineLayout::note(const std::string& text) { add_once(notes, text); }
+
+void LineLayout::assume(std::string text, bool is_gpu_choice) {
+    add_once(assumptions, Assumption{std::move(text), is_gpu_choice});
+}
+
+void LineLayout::note_unpredicted(std::string_view form) {
+    note(fmt::format("{} is not predicted; `tilebind report` shows it in a real launch", printable(form)));
+}
 
 void LineLayout::leave_open(const std::string& what, const std::string& why) {
     add_once(not_judged, what);
@@ -176,10 +208,13 @@ void lay_out(const Node& node, const Environment& environment, const LaunchLine&
         refuse("the node would get {} ranks, outside the limit of 1 to {}; add --ppn with the number on one node",
                layout.ranks, limits::ranks_per_node);
     if (layout.job_ranks && *layout.job_ranks != 1LL * layout.ranks * layout.nodes)
-        layout.notes.push_back(fmt::format("the verdict is on the first node, with {}; some nodes get fewer",
-                                           counted(layout.ranks, "rank")));
+        layout.assume(fmt::format("the verdict is on the first node, with {}; some nodes get fewer",
+                                  counted(layout.ranks, "rank")));
     layout.signs.resize(layout.ranks);
-    line.dialect->place(node, environment, line, layout);
+    if (node.lacks_cpus)
+        place_without_cpus(node, environment, line, layout);
+    else
+        line.dialect->place(node, environment, line, layout);
     leave_unpredicted(line, layout);
 }
 

@@ -8,6 +8,14 @@ namespace tilebind {
 /// What `tilebind run` does is predicted for so many ranks on a node, each of which plans for all.
 inline constexpr int most_predicted_ranks = 512;
 
+/// What a prediction takes for granted. It is worth a note only beside a finding that it may have caused.
+struct Assumption {
+    std::string text;
+    bool is_gpu_choice = false;  ///< It only decides which GPU a rank uses.
+
+    bool operator==(const Assumption&) const = default;
+};
+
 /// What a launcher does with the ranks of a job's first node. The vectors go by local rank.
 struct LineLayout {
     int ranks = 0;
@@ -20,16 +28,22 @@ struct LineLayout {
     bool gpus_meant = false;  ///< A rank was given several GPUs in order to use them all.
     /// Those that the job holds, if it has not all of the node's.
     std::vector<DeviceId> job_gpus;
-    bool lacks_cpu_count = false;    ///< The job holds one core a rank, since nothing asks for more.
+
     bool holds_whole_nodes = false;  ///< A scheduler's job is known to have every CPU, whatever the step takes.
     int cpus_per_core = 1;           ///< As a count of CPUs counts them.
     /// By rank: what it tells `tilebind run`, beside the rank and the size.
     std::vector<Variables> signs;
+    bool guesses_cpu_unit = false;  ///< The site does not say what a count of CPUs counts.
+    bool guesses_nodes = false;     ///< Nothing says over how many nodes the ranks are spread.
     std::vector<std::string> notes;
+    std::vector<Assumption> assumptions;
     std::vector<std::string> not_judged;
 
     void sign_all(const std::string& name, const std::string& value);
     void note(const std::string& text);
+    void assume(std::string text, bool is_gpu_choice = false);
+    /// Says that a form of binding is not predicted.
+    void note_unpredicted(std::string_view form);
     void leave_open(const std::string& what, const std::string& why);
 };
 

@@ -7,9 +7,10 @@ namespace tilebind {
 namespace {
 
 struct Mapping {
-    std::optional<Level> level;  // Empty for a word that is not predicted.
-    int per_domain = 0;          // From ppr:N.
-    int cores = 0;               // From PE=N.
+    std::optional<Level> level;          // Empty for a word that is not predicted.
+    int per_domain = 0;                  // From ppr:N.
+    std::optional<Level> counted_level;  // What ppr:N counts in.
+    int cores = 0;                       // From PE=N.
     bool by_threads = false;
     bool is_default = false;
 };
@@ -30,11 +31,18 @@ Mapping mapping_of(const LaunchLine& line, int ranks) {
     }
     const auto name = words.empty() ? "" : words[0];
     mapping.level = name == "slot" ? Level::machine : level_named(name);
-    for (const auto word : words) {
-        if (word.starts_with("pe=")) mapping.cores = number_in(word.substr(3), 1, limits::cpus, "PE=");
-        if (word == "hwtcpus") mapping.by_threads = true;
-        if (word.starts_with("pe-list") || word == "span") mapping.level.reset();
+    for (const auto modifier : std::span(words).subspan(words.empty() ? 0 : 1)) {
+        if (modifier.starts_with("pe="))
+            mapping.cores = number_in(modifier.substr(3), 1, limits::cpus, "PE=");
+        else if (modifier == "hwtcpus")
+            mapping.by_threads = true;
+        else if (!is_among(modifier, {"corecpus", "display", "oversubscribe", "nooversubscribe"}))
+            mapping.level.reset();
     }
+    // A mapping also decides how many ranks a node gets, unless it only has a modifier that is not predicted.
+    if (!name.empty() && name != "slot" && !level_named(name) && !line.has_own(Meaning::per_node))
+        throw UnknownValue(fmt::format("--map-by {} is not predicted; launch `tilebind report` with it", shown(text)));
+    if (mapping.per_domain > 0) mapping.counted_level = level_named(name);
     if (!name.empty()) return mapping;
     mapping.is_default = true;
     const bool threads = mapping.by_threads || line.text(Meaning::bind_to) == "hwthread";
@@ -78,8 +86,8 @@ std::optional<Level> binding_level(const LaunchLine& line, const Mapping& mappin
 
 std::optional<int> ranks_by_pattern(const Node& node, const LaunchLine& line) {
     const auto mapping = mapping_of(line, 1);
-    if (mapping.per_domain == 0 || !mapping.level) return std::nullopt;
-    return mapping.per_domain * count_of(domains(node, *mapping.level));
+    if (!mapping.counted_level) return std::nullopt;
+    return mapping.per_domain * count_of(domains(node, *mapping.counted_level));
 }
 
 void lay_out_open_mpi(const Node& node, const Environment& /*environment*/, const LaunchLine& line,
@@ -91,13 +99,11 @@ void lay_out_open_mpi(const Node& node, const Environment& /*environment*/, cons
     layout.sign_all("OMPI_NUM_APP_CTX", std::to_string(line.parts.size()));
     if (!is_release_5(line)) layout.sign_all("OMPI_MCA_orte_app_num", "0");
     if (!is_release_5(line) && level) layout.sign_all("OMPI_MCA_orte_bound_at_launch", "1");
-    if (!level) return layout.cpus.assign(layout.ranks, node.allowed_cpus);
+    const bool is_unbound = line.text(Meaning::bind_to) == "none" || (!level && mapping.level);
+    if (is_unbound) return layout.cpus.assign(layout.ranks, node.allowed_cpus);
     const auto ranking = line.text(Meaning::rank_by).value_or("slot");
-    if (!mapping.level || (ranking != "slot" && ranking != "core")) {
-        layout.notes.emplace_back(
-            "this --map-by or --rank-by is not predicted; `tilebind report` shows it in a real launch");
-        return;
-    }
+    if (!mapping.level || !level) return layout.note_unpredicted("--map-by " + line.text(Meaning::map_by).value_or(""));
+    if (ranking != "slot" && ranking != "core") return layout.note_unpredicted("--rank-by " + ranking);
     const auto homes = domains(node, *mapping.level);
     const auto parts = domains(node, *level);
     const bool fills = is_release_5(line);
@@ -118,7 +124,7 @@ void lay_out_open_mpi(const Node& node, const Environment& /*environment*/, cons
         layout.cpus.push_back(run_of(parts, best, count));
     }
     if (layout.ranks > 2 && !is_release_5(line))
-        layout.notes.emplace_back("the CPUs are those of Open MPI 4; for release 5 add --launcher openmpi5");
+        layout.assume("the CPUs are those of Open MPI 4; for release 5 add --launcher openmpi5");
 }
 
 const Table<FlagRow> openmpi_flags{
@@ -157,9 +163,13 @@ const Table<SettingRow> openmpi_settings{
      {"hwloc_base_cpu_set", "hwloc_base_cpu_list", "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_hwloc_base_cpu_list"}},
 };
 
-std::string open_mpi_opening_flags(const Node& node, const LaunchLine& line, const LineLayout& layout) {
-    return ranks_by_pattern(node, line) ? fmt::format("--map-by ppr:{}:node --bind-to none", layout.ranks)
-                                        : "--bind-to none";
+std::vector<std::string> open_mpi_opening_flags(const LaunchLine& line, const Opening& opening) {
+    std::vector<std::string> flags;
+    if (opening.ranks_per_node && !line.has_own(Meaning::per_node))
+        flags.push_back(fmt::format("--map-by ppr:{}:node", *opening.ranks_per_node));
+    // Open MPI refuses PE= beside --bind-to none.
+    if (!line.has_own(Meaning::bind_to) && mapping_of(line, 1).cores == 0) flags.emplace_back("--bind-to none");
+    return flags;
 }
 
 const FlagSyntax openmpi_syntax{.flags = openmpi_flags, .settings = openmpi_settings};

@@ -12,7 +12,7 @@ void bind_pals_cpus(const Node& node, const LaunchLine& line, LineLayout& layout
     const auto binding = bare_binding(line.text(Meaning::cpu_bind).value_or(depth || !line.is_typed ? "depth" : ""));
     const auto level = level_named(binding);
     if (!line.is_typed && !depth && !line.has(Meaning::cpu_bind))
-        layout.note("without --cpu-bind, PALS is taken to give each rank one CPU, in order");
+        layout.assume("without --cpu-bind, PALS is taken to give each rank one CPU, in order");
     if (binding == "none") {
         layout.cpus.assign(layout.ranks, node.allowed_cpus);
     } else if (binding == "depth" || (level == Level::thread && depth.value_or(1) == 1)) {
@@ -76,8 +76,9 @@ const Table<SettingRow> pals_settings{
     {Meaning::cpu_bind, {"PALS_CPU_BIND"}}, {Meaning::mem_bind, {"PALS_MEM_BIND"}},
 };
 
-std::string pals_opening_flags(const Node& /*node*/, const LaunchLine& /*line*/, const LineLayout& /*layout*/) {
-    return "--cpu-bind none";
+std::vector<std::string> pals_opening_flags(const LaunchLine& line, const Opening& /*opening*/) {
+    if (line.has_own(Meaning::cpu_bind)) return {};
+    return {"--cpu-bind none"};
 }
 
 const FlagSyntax pals_syntax{.flags = pals_flags, .settings = pals_settings};

@@ -6,10 +6,16 @@
 namespace tilebind {
 namespace {
 
-std::string slurm_opening_flags(const Node& node, const LaunchLine& line, const LineLayout& /*layout*/) {
-    const bool binds_gpus =
-        line.has(Meaning::gpus_per_rank) || line.has(Meaning::per_gpu) || line.has(Meaning::gpu_bind);
-    return binds_gpus && !node.working_leaves().empty() ? "--gpu-bind=none" : "";
+/// srun obeys the last of two flags, and a flag before a directive or a variable.
+std::vector<std::string> slurm_opening_flags(const LaunchLine& line, const Opening& opening) {
+    const auto binds = [&](Meaning meaning) { return line.has(meaning) && !is_no_binding(*line.find(meaning)); };
+    const bool implies_gpu_bind =
+        !line.has(Meaning::gpu_bind) && (line.has(Meaning::gpus_per_rank) || line.has(Meaning::per_gpu));
+    std::vector<std::string> flags;
+    if (binds(Meaning::cpu_bind)) flags.emplace_back("--cpu-bind=none");
+    if (binds(Meaning::mem_bind)) flags.emplace_back("--mem-bind=none");
+    if (opening.gpus && (binds(Meaning::gpu_bind) || implies_gpu_bind)) flags.emplace_back("--gpu-bind=none");
+    return flags;
 }
 
 }  // namespace

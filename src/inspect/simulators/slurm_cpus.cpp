@@ -89,10 +89,12 @@ class SlurmCpus {
         if (site_level(site_key::slurm_cpus) == Level::thread) layout_.cpus_per_core = cores_[0].size();
         if (holds(step_.cpu_bind, ':')) return bind_listed_cpus();
         const auto hint = line_.text(Meaning::hint).value_or("");
-        if (step_.cpu_bind.starts_with("rank") || hint.ends_with("_bound")) {
-            layout_.notes.emplace_back("binding by rank or by a hint on what limits the program is not predicted");
-            return;
+        if (step_.cpu_bind.starts_with("rank") || !is_among(hint, {"", "multithread", "nomultithread"})) {
+            return layout_.note_unpredicted(step_.cpu_bind.starts_with("rank") ? "--cpu-bind=" + step_.cpu_bind
+                                                                               : "--hint=" + hint);
         }
+        if (!has_known_distribution())
+            return layout_.note_unpredicted("--distribution=" + line_.text(Meaning::distribution).value_or(""));
         const bool unbound = step_.cpu_bind == "none" || step_.cpu_bind == "no";
         if (!step_.cpu_bind.empty() && !unbound && !level_named(step_.cpu_bind))
             refuse("srun has no --cpu-bind={}; use none, threads, cores, sockets, ldoms, map_cpu: or mask_cpu:",
@@ -108,8 +110,8 @@ class SlurmCpus {
             layout_.note(
                 "the step asks for more CPUs than its job holds, so it starts only where every job gets whole nodes; "
                 "give the job the same -c");
-        layout_.lacks_cpu_count = !is_sized() && is_exact();
-        if (layout_.lacks_cpu_count)
+        lacks_cpu_count_ = !is_sized() && is_exact();
+        if (lacks_cpu_count_)
             layout_.note(step_.holds_whole_nodes
                              ? "without -c, --exact or --exclusive on srun leaves each task one core"
                              : "without -c the job holds one core for each task; if the site gives every job whole "
@@ -150,6 +152,13 @@ class SlurmCpus {
         return is_sized() || line_.has(Meaning::exact) || line_.has_own(Meaning::exclusive) || !step_.holds_whole_nodes;
     }
 
+    [[nodiscard]] bool has_known_distribution() const {
+        const auto text = substituted(line_.text(Meaning::distribution).value_or(""), ",", ':');
+        return std::ranges::all_of(split(text, ':'), [](std::string_view word) {
+            return is_among(word, {"*", "block", "cyclic", "fcyclic", "nopack"}) || word.starts_with("plane=");
+        });
+    }
+
     [[nodiscard]] Dealing dealing() const {
         const auto text = line_.text(Meaning::distribution).value_or("");
         const auto levels = split(std::string_view(text).substr(0, text.find(',')), ':');
@@ -167,7 +176,7 @@ class SlurmCpus {
             };
             if (!std::ranges::all_of(step_.gpus, is_whole)) continue;
             if (level != Level::socket && layout_.ranks * each_ < count_of(cores_))
-                layout_.notes.push_back(
+                layout_.assume(
                     fmt::format("Slurm is taken to count each {} as a socket, as it must to know a GPU's cores",
                                 level == Level::numa ? "NUMA node" : "L3 cache"));
             sockets_ = parts;
@@ -189,15 +198,13 @@ class SlurmCpus {
         layout_.cpus_per_core = threads_;
         if (binds_threads_ || threads == 1 || layout_.ranks * each_ > count_of(cores_)) return;
         const auto unit = site_level(site_key::slurm_cpus);
-        if (layout_.lacks_cpu_count || unit == Level::core) threads_ = 1;
+        if (lacks_cpu_count_ || unit == Level::core) threads_ = 1;
         if (unit == Level::thread) return;
         layout_.cpus_per_core = 1;
         if (!is_sized()) return;
         threads_ = 1;
         binds_threads_ = !line_.has(Meaning::per_socket);
-        if (!unit)
-            layout_.notes.emplace_back(
-                "-c is taken to count whole cores, as at many GPU sites; otherwise add --hint=multithread");
+        layout_.guesses_cpu_unit = !unit;
     }
 
     [[nodiscard]] std::optional<int> cpus_per_task() const {
@@ -291,6 +298,7 @@ class SlurmCpus {
     int each_ = 1;     // CPUs a task.
     int threads_ = 1;  // Those of a core that count as CPUs.
     bool binds_threads_ = false;
+    bool lacks_cpu_count_ = false;  // A task has one core, since nothing asks for more.
 };
 
 }  // namespace

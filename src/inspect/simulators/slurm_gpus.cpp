@@ -105,7 +105,7 @@ void place_slurm_gpus(const SlurmStep& step, LineLayout& layout) {
         if (own.empty()) own.push_back(0);
         layout.masks.push_back(mask_of(step.node, step.environment, joined(own, ",")));
     }
-    if (!step.line.is_typed)
+    if (layout.ranks > 1 && step.environment.get("MPICH_GPU_SUPPORT_ENABLED") == "1")
         layout.notes.emplace_back(
             "where Slurm confines each task to its GPUs by cgroups, transfers between GPUs of one node fail; "
             "--gpu-bind=none with `tilebind run` keeps them open");

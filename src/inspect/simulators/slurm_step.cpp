@@ -89,6 +89,8 @@ void tell_tasks(const SlurmStep& step, LineLayout& layout) {
 void note_wide_ranks(const SlurmStep& step, LineLayout& layout) {
     const auto is_slingshot = [](const Nic& nic) { return nic.fabric == Fabric::slingshot; };
     if (std::ranges::count_if(step.node.nics, is_slingshot) < 2 || step.environment.has("MPICH_OFI_NIC_POLICY")) return;
+    // A node's only task is usually a launcher of workers that use no MPI.
+    if (layout.ranks == 1) return;
     const auto numa = domains(step.node, Level::numa);
     for (const auto& cpus : layout.cpus)
         if (cpus != step.node.allowed_cpus &&
@@ -151,10 +153,10 @@ void lay_out_slurm(const Node& node, const Environment& environment, const Launc
     if (!step.is_exclusive && count_of(step.gpus) < step.gpus_of_node)
         for (const auto gpu : step.gpus)
             for (const auto leaf : node.leaves(gpu)) layout.job_gpus.push_back(leaf);
-    place_slurm_cpus(step, layout);
+    if (!node.lacks_cpus) place_slurm_cpus(step, layout);
     place_slurm_gpus(step, layout);
     if (!step.is_exclusive && !layout.job_gpus.empty())
-        layout.note(
+        layout.assume(
             "Slurm is taken to grant the node's first GPUs, with the cores beside them; a shared node may have others "
             "free");
     if (may_start_more_tasks(step, layout)) {

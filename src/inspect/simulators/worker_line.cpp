@@ -42,6 +42,11 @@ std::size_t module_at(std::span<const Word> words) {
     return 0;
 }
 
+/// Behind a flag that is not known, another flag or a script shows that it has none.
+bool may_be_value(const Word& word) {
+    return !word.text.starts_with("--") && word.text != "-m" && !word.text.ends_with(".py");
+}
+
 void count_workers(const WorkerSyntax& syntax, const Word& count, const Word& nodes, WorkerLine& line) {
     for (const auto* word : {&count, &nodes})
         if (!word->unexpanded.empty()) line.unknown = "its number of workers needs the value of " + word->unexpanded;
@@ -64,8 +69,12 @@ WorkerLine read_workers(const WorkerSyntax& syntax, std::span<const Word> words,
         auto value = words[at];
         if (equals != std::string::npos)
             value.text.erase(0, equals + 1);
-        else if (!is_among(flag, syntax.switches) && at + 1 < words.size())
+        else if (!is_among(flag, syntax.switches) && at + 1 < words.size() && may_be_value(words[at + 1]))
             value = words[++at];
+        // Such a flag says how to start the script, and so applies to a module that is put before it too.
+        line.takes_module =
+            line.takes_module && flag != "--run-path" &&
+            (!is_among(flag, {"-m", "--module"}) || (at + 1 < words.size() && !words[at + 1].text.starts_with('-')));
         if (is_among(flag, syntax.count_flags)) count = value;
         if (flag == syntax.divisor_flag) nodes = value;
         if (is_among(flag, syntax.unpredicted_flags) && value.text != "all")

@@ -6,7 +6,7 @@
 // The command lines of launchers such as torchrun, which start workers on their own node and bind none of them.
 namespace tilebind {
 
-/// Flags are written with "-" where they may also have "_". Any that is not named takes a value.
+/// Flags are written with "-" where they may also have "_". Any that is not named takes a value, if one follows.
 struct WorkerSyntax {
     const Launcher* launcher;
     Names commands;  ///< Also as modules after `python -m`.
@@ -27,6 +27,7 @@ struct WorkerLine {
     std::string binding = {};    ///< The value of --numa-binding.
     bool runs_python = true;
     std::string_view module_flag = {};
+    bool takes_module = true;  ///< A module can be put before its script.
 };
 
 /// Empty if the command is no such launcher.
