@@ -29,6 +29,12 @@ def test_on_perlmutter_a_count_of_cpus_counts_hardware_threads():
     assert judged("perlmutter", WARPX.format(32))["findings"] == []
 
 
+def test_on_perlmutter_a_gpu_for_each_task_does_not_spread_too_few_cpus():
+    script = "#SBATCH -N4 -q regular --ntasks-per-node=4 -c16 --gpus-per-task=1\nsrun --cpu-bind=cores ./app"
+    verdict = judged("perlmutter", script)
+    assert (kinds(verdict), verdict["better"]) == ({"far_device"}, "srun --cpu-bind=cores -c 32 ./app")
+
+
 @pytest.mark.parametrize(
     ("node", "queue", "first_two"),
     [
