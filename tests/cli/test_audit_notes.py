@@ -43,6 +43,12 @@ def test_each_cause_has_one_note(node, script, said):
     assert said in note
 
 
+def test_idle_cores_and_a_monitor_get_no_note_beside_a_better_line():
+    launch = "mpiexec -n 4 --ppn 4 --depth 1 --cpu-bind depth set_affinity_gpu_polaris.sh ./app"
+    verdict = judged("polaris", f"#PBS -l select=1\ngpustat -i > use &\n{launch}")
+    assert verdict["better"] and verdict["notes"] == []
+
+
 def test_the_verdict_comes_before_the_notes():
     script = JOB + "srun -c7 $HOME/pick.sh ./app"
     output = execute("sh", "-c", '"$@" 2>&1', "sh", TILEBIND, "audit", "--node", "frontier", "--command", script).stdout

@@ -168,9 +168,12 @@ LineVerdict ScriptAudit::verdict_of(const LaunchGroup& group, bool wants_better)
     verdict.better = better.text;
     verdict.replaced = better.replaced;
     verdict.advice = better.advice;
+    std::vector<std::string_view> quiet;
     // The note on the better line says the same, and more.
-    if (better.guesses_gpu_choice)
-        verdict.notes = verdict_on(node_, *judgement, found, group.placements, {topic::own_choice}).notes;
+    if (better.guesses_gpu_choice) quiet.push_back(topic::own_choice);
+    // That line deals out the cores anew.
+    if (!better.text.empty()) quiet.push_back(topic::idle_cores);
+    if (!quiet.empty()) verdict.notes = verdict_on(node_, *judgement, found, group.placements, quiet).notes;
     append(verdict.notes, better.notes);
     return verdict;
 }

@@ -183,7 +183,7 @@ bool is_utility(std::string_view name) {
             "conda-unpack cp curl "
             "cut "
             "date dcgmi deactivate df diff dirname disown dos2unix du echo egrep expr file find free getent gh git "
-            "grep "
+            "gpustat grep "
             "groups gunzip gzip hash head hostname ibstat id ifconfig ip jobs kill killall ldd less lfs limit ln "
             "logger "
             "ls lscpu lspci lstopo mail make mamba micromamba mkdir mktemp ml module mv nproc nvcc "
