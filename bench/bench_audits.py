@@ -47,6 +47,7 @@ def measure_all(folder: Path) -> None:
         longer < 15 * seconds,
     )
     measure_scripts(folder)
+    measure_bound_launches(folder)
 
 
 def measure_scripts(folder: Path) -> None:
@@ -67,3 +68,21 @@ def measure_scripts(folder: Path) -> None:
             "under 1 s",
             ours < 1000,
         )
+
+
+def measure_bound_launches(folder: Path) -> None:
+    """The audit decides for every rank as `run` does, and unlike launches share none of that work."""
+    launch = "mpiexec -n 96 --ppn 96 --cpu-bind none tilebind run -- ./app"
+    scripts = {
+        "each with its own input": [f"{launch} in{step}" for step in range(256)],
+        "each with its own environment": [f"SEED={step} {launch}" for step in range(256)],
+    }
+    for title, lines in scripts.items():
+        (folder / "job.sh").write_text("\n".join(["#PBS -l select=1", *lines, ""]))
+        start = time.perf_counter()
+        result = execute(TILEBIND, "audit", "--json", "--node", "aurora", folder / "job.sh", timeout=600)
+        seconds = time.perf_counter() - start
+        verdict = json.loads(result.stdout)
+        if [one["ranks"] for one in verdict["launches"]] != [96] * 256 or verdict["not_judged"]:
+            raise RuntimeError(verdict["notes"])
+        row(f"`audit`, 256 launches of 96 ranks under `run`, {title}", f"{seconds:.2f} s", "under 2 s", seconds < 2)
