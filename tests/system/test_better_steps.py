@@ -7,13 +7,14 @@ import random
 
 import pytest
 from slurm_plugin import large_node_variables
-from slurm_rig import PRETEND_SLURM, SUITES, release_variables
+from slurm_rig import PRETEND_SLURM, RELEASES, release_variables
 from small_node import many_cpus, run_lines, two_sockets
 from support import BUILD, numbers
 from verdicts import judged
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
-LINES = int(os.environ.get("TILEBIND_TEST_LINES", "8"))
+# Half of them run on a node with one thread a core, and half on one with two.
+LINES = max(1, int(os.environ.get("TILEBIND_TEST_LINES", "12")) // 2)
 SEED = int(os.environ.get("TILEBIND_TEST_SEED", "1"))
 APP = """#!/bin/sh
 cpus=$(taskset -cp $$)
@@ -70,7 +71,7 @@ def ranks_in(path):
     ]
 
 
-@pytest.mark.parametrize("release", SUITES)
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("threads", [1, 2])
 def test_each_better_line_runs_and_is_placed_better(threads, release, tmp_path):
     pick = random.Random(f"{SEED} {threads} {release}")
