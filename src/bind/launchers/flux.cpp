@@ -16,11 +16,11 @@ const Table<FlagRow> flux_flags{
     {Meaning::exclusive, 0, {"x", "exclusive"}},
     {Meaning::other_launch, 1, {"cores", "tasks-per-core"}},
     {Meaning::variable, 1, {"env"}},
-    {Meaning::setting, 1, {"o", "setopt"}},
+    {Meaning::setting, 1, {"o", "setopt", "S", "setattr"}},
     {Meaning::unrelated, 1, {"q",          "queue",    "t",          "time-limit", "B",          "bank",
-                             "S",          "setattr",  "job-name",   "input",      "output",     "error",
-                             "cwd",        "urgency",  "dependency", "requires",   "begin-time", "signal",
-                             "env-remove", "env-file", "rlimit",     "taskmap",    "flags",      "add-file"}},
+                             "job-name",   "input",    "output",     "error",      "cwd",        "urgency",
+                             "dependency", "requires", "begin-time", "signal",     "env-remove", "env-file",
+                             "rlimit",     "taskmap",  "flags",      "add-file"}},
     {Meaning::unrelated,
      0,
      {"l", "label-io", "u", "unbuffered", "v", "verbose", "quiet", "debug", "dry-run", "wait", "watch"}},
@@ -30,6 +30,7 @@ const Table<SettingRow> flux_settings{
     {Meaning::cpu_bind, {"cpu-affinity"}},
     {Meaning::gpu_bind, {"gpu-affinity"}},
     {Meaning::hint, {"mpibind"}},
+    {Meaning::other_gpus, {"gpumode"}},  // It has the node's GPUs partitioned anew.
     {Meaning::other_launch, {"initrc", "userrc"}},
 };
 

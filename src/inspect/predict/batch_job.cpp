@@ -27,11 +27,13 @@ std::vector<Directive> obeyed(std::string_view script, std::string_view prefix, 
     return all;
 }
 
-/// The flags that sbatch has and srun lacks, or that tilebind has no use for there. None of them binds.
+/// The flags that sbatch or `flux batch` has and its launcher lacks, or that tilebind has no use for there. None of
+/// them binds.
 bool is_batch_flag(std::string_view name) {
     return is_among(name, {"-a", "--array", "--export-file", "--get-user-env", "--ignore-pbs", "--kill-on-invalid-dep",
                            "--no-requeue", "--oom-kill-step", "--parsable", "--requeue", "--segment", "--stepmgr",
-                           "--wait-all-nodes"});
+                           "--wait-all-nodes"}) ||
+           is_among(name, {"--cores-per-slot", "--dump", "--gpus-per-slot", "--nslots"});
 }
 
 std::vector<Flag> directive_flags(const Dialect& dialect, const std::vector<Directive>& directives) {
@@ -231,7 +233,10 @@ BatchJob batch_job(const Node& node, const Environment& environment, std::string
         LaunchLine line;
         line.defaults = directive_flags(dialect_named("flux"), flux);
         job.nodes = line.written_count(Meaning::nodes);
-        if (job.nodes) job.flags = {count_flag(Meaning::nodes, "--nodes", *job.nodes)};
+        job.flags = filtered(line.defaults, [](const Flag& flag) {
+            return flag.meaning == Meaning::unknown || flag.meaning == Meaning::setting;
+        });
+        if (job.nodes) job.flags.push_back(count_flag(Meaning::nodes, "--nodes", *job.nodes));
     } else {
         job.unread_directives = first_directive_prefix(script);
     }

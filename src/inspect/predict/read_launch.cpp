@@ -87,9 +87,19 @@ void read_parts(LaunchLine& line, std::span<const Word> words, bool with_values)
     }
 }
 
+/// The launches in a job of Flux's inherit none of its options, but they run on the nodes as those have left them.
+void read_flux_job(LaunchLine& line, const BatchJob& job) {
+    for (const auto& directive : job.flags) {
+        const auto flag = resolved(dialect_named("flux"), directive);
+        const bool is_open = flag.meaning == Meaning::unknown && line.dialect->allocates;
+        if (is_open || flag.meaning == Meaning::other_gpus) line.defaults.push_back(flag);
+    }
+}
+
 /// Other launchers than the scheduler's own learn only the counts from it.
 void read_job(LaunchLine& line, const BatchJob& job) {
     const bool is_own = line.dialect->reads_directives && job.scheduler == BatchJob::Scheduler::slurm;
+    if (job.scheduler == BatchJob::Scheduler::flux) read_flux_job(line, job);
     if (line.dialect->allocates && !is_own) return;
     for (const auto& flag : job.flags)
         if (is_own || flag.meaning == Meaning::unknown ||
