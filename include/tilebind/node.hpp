@@ -185,7 +185,7 @@ struct SiteFact {
     std::string value;
     std::string source = {};  ///< Where it is published, or the line of the site's file.
 
-    bool operator==(const SiteFact&) const = default;
+    bool operator==(const SiteFact& other) const;
 };
 /// Of two with one key, the later counts.
 using SiteFacts = std::vector<SiteFact>;

@@ -11,6 +11,7 @@ bool Part::operator==(const Part& other) const = default;
 bool Card::operator==(const Card& other) const = default;
 bool Nic::operator==(const Nic& other) const = default;
 bool Link::operator==(const Link& other) const = default;
+bool SiteFact::operator==(const SiteFact& other) const = default;
 bool Node::operator==(const Node& other) const = default;
 
 }  // namespace tilebind
