@@ -78,7 +78,8 @@ def test_frontiers_line_gives_its_guides_table():
 
 
 def test_the_better_line_keeps_all_that_does_not_bind():
-    line = "A='x y' mpiexec -n $N --ppn 6 -l --cpu-bind list:1:2:3:4:5:6 --env B=\"$B\" gpu_dev_compact.sh ./app -n 3 'a b'"
+    line = "A='x y' mpiexec -n $N --ppn 6 -l --cpu-bind list:1:2:3:4:5:6 --env B=\"$B\" "
+    line += "gpu_dev_compact.sh ./app -n 3 'a b'"
     better = "A='x y' mpiexec -n $N --ppn 6 -l --env B=\"$B\" --cpu-bind none "
     better += "tilebind run --per card -- ./app -n 3 'a b'"
     assert judged("aurora", line)["better"] == better
