@@ -245,7 +245,21 @@ def test_a_sign_of_a_program_that_needs_its_peers_gets_a_note(node, program, env
 
 
 def test_a_note_that_nobody_reads_stops_nothing(tmp_path):
-    closed = "import os, signal, sys; signal.signal(signal.SIGPIPE, signal.SIG_DFL); reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 2); os.execv(sys.argv[1], sys.argv[1:])"
+    closed = "import os, signal, sys; signal.signal(signal.SIGPIPE, signal.SIG_DFL); reader, writer = os.pipe(); "
+    closed += "os.close(reader); os.dup2(writer, 2); os.execv(sys.argv[1], sys.argv[1:])"
     run = [TILEBIND, "run", "--node", "pvc:1x2", "--", "grep", "SigIgn", "/proc/self/status"]
     ignored = int(execute("python3", "-c", closed, *run, env={"ZE_AFFINITY_MASK": "9"}).stdout.split()[1], 16)
     assert not ignored >> 12 & 1, "the program must not inherit an ignored SIGPIPE"
+
+
+def test_a_job_whose_cores_span_sockets_has_one_far_rank_and_no_split_ones(tmp_path):
+    sockets = ["0-5", "6-11"]
+    node = write_node(
+        tmp_path,
+        [A100 | {"cpus": cpus} for cpus in sockets for _ in range(2)],
+        cores=[{"socket": index, "threads": [cpus]} for index, cpus in enumerate(sockets)],
+        memories=[{"id": index, "cpus": cpus} for index, cpus in enumerate(sockets)],
+        allowed_cpus="4-11",
+        allowed_memory="0-1",
+    )
+    assert column(plan(node, "-n", 4), "cpus") == ["4-5", "6-7", "8-9", "10-11"]

@@ -99,6 +99,24 @@ std::optional<CoreShares> CoreDivider::exactly(int each) const {
     return divide(each, Reach::any);
 }
 
+std::optional<CoreShares> CoreDivider::near_or_far(int each) const {
+    CoreShares shares{std::vector<std::vector<int>>(ranks_), false, far_};
+    std::vector<bool> taken(node_.cores.size());
+    for (auto pool : pools_) {
+        const auto free = filtered(pool.cores, [&](int core) { return !taken[core]; });
+        pool.ranks.resize(std::min(count_of(pool.ranks), count_of(free) / each));
+        if (!pool.ranks.empty()) deal(pool, blocks_for(pool, free, each), taken, shares);
+    }
+    return top_up(each, taken, shares) ? std::optional(std::move(shares)) : std::nullopt;
+}
+
+void CoreDivider::deal(const Pool& pool, Blocks blocks, std::vector<bool>& taken, CoreShares& shares) {
+    for (std::size_t at = 0; at < pool.ranks.size(); ++at) {
+        for (const int core : blocks[at]) taken[core] = true;
+        shares.cores[pool.ranks[at]] = std::move(blocks[at]);
+    }
+}
+
 std::optional<CoreShares> CoreDivider::extended(CoreShares shares, int each) const {
     std::vector<bool> taken(node_.cores.size());
     for (const auto& own : shares.cores)
@@ -114,12 +132,7 @@ std::optional<CoreShares> CoreDivider::divide(int each, Reach reach) const {
         const auto free = filtered(pool.cores, [&](int core) { return !taken[core]; });
         const int local_each = std::min(each, count_of(free) / count_of(pool.ranks));
         if (local_each < each && reach == Reach::local) return std::nullopt;
-        if (local_each == 0) continue;
-        auto blocks = blocks_for(pool, free, local_each);
-        for (std::size_t at = 0; at < pool.ranks.size(); ++at) {
-            for (const int core : blocks[at]) taken[core] = true;
-            shares.cores[pool.ranks[at]] = std::move(blocks[at]);
-        }
+        if (local_each > 0) deal(pool, blocks_for(pool, free, local_each), taken, shares);
     }
     if (reach == Reach::any && !top_up(each, taken, shares)) return std::nullopt;
     return shares;

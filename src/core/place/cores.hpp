@@ -35,6 +35,8 @@ class CoreDivider {
     [[nodiscard]] CoreShares as_many_as_fit() const;
     /// Goes beyond the local cores if it must. Empty if all are not enough.
     [[nodiscard]] std::optional<CoreShares> exactly(int each) const;
+    /// The same, but as many ranks as possible get only local cores, and the others none.
+    [[nodiscard]] std::optional<CoreShares> near_or_far(int each) const;
     /// Adds the nearest free cores to shares that have been divided, until each has so many. Empty if too few are free.
     [[nodiscard]] std::optional<CoreShares> extended(CoreShares shares, int each) const;
 
@@ -53,6 +55,7 @@ class CoreDivider {
     [[nodiscard]] std::vector<int> nearest_cores(const CpuSet& local) const;
     [[nodiscard]] std::optional<CoreShares> divide(int each, Reach reach) const;
     [[nodiscard]] Blocks blocks_for(const Pool& pool, const std::vector<int>& free, int each) const;
+    static void deal(const Pool& pool, Blocks blocks, std::vector<bool>& taken, CoreShares& shares);
     [[nodiscard]] bool top_up(int each, std::vector<bool>& taken, CoreShares& shares) const;
     [[nodiscard]] CoreShares one_each() const;
 

@@ -61,6 +61,18 @@ std::optional<CoreShares> widened(const Node& node, const CpuSet& usable, const 
     return fresh;
 }
 
+/// Where a socket has too few cores for the ranks of its GPUs, `even` spreads each of them over two sockets. One rank
+/// that is far is the lesser harm, and it is what a scheduler's own blocks give. Empty unless that mends every rank.
+std::optional<CoreShares> within_sockets(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
+                                         const CoreShares& even) {
+    const auto is_split = [&](const std::vector<int>& cores) {
+        return node.sockets(cpus_of_cores(node, cores)).size() > 1;
+    };
+    if (even.unlike || std::ranges::count_if(even.cores, is_split) < 2) return std::nullopt;
+    auto whole = CoreDivider(node, usable, claims).near_or_far(count_of(even.cores[0]));
+    return whole && std::ranges::none_of(whole->cores, is_split) ? whole : std::nullopt;
+}
+
 }  // namespace
 
 CoreShares over_all_cores(const Node& node, const CpuSet& usable, const std::vector<CoreClaim>& claims,
@@ -69,6 +81,7 @@ CoreShares over_all_cores(const Node& node, const CpuSet& usable, const std::vec
     if (local.shared || each <= count_of(local.cores[0])) return local;
     auto wider = widened(node, usable, claims, local, each);
     if (!wider) return local;
+    if (auto whole = within_sockets(node, usable, claims, *wider)) return *whole;
     // A rank that has local cores too is not far.
     wider->far = local.far;
     return *wider;
