@@ -75,7 +75,7 @@ def measure_bound_launches(folder: Path) -> None:
     launch = "mpiexec -n 96 --ppn 96 --cpu-bind none tilebind run -- ./app"
     scripts = {
         "each with its own input": [f"{launch} in{step}" for step in range(256)],
-        "each with its own environment": [f"SEED={step} {launch}" for step in range(256)],
+        "each with its own variable": [f"SEED={step} {launch}" for step in range(256)],
     }
     for title, lines in scripts.items():
         (folder / "job.sh").write_text("\n".join(["#PBS -l select=1", *lines, ""]))

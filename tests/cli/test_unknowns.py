@@ -163,9 +163,10 @@ SOUND = "srun --gpu-bind=map_gpu:3,2,1,0"
         f"for i in $(seq 1500); do {SOUND} ./app $i > out$i; done",
         f"for i in $(seq 300); do export SEED=$i; {SOUND} python x.py --seed $i; done",
         f'for i in $(seq 300); do {SOUND} bash -c "./app $i"; done',
+        f"for i in $(seq 600); do SEED=$i {SOUND} ./app; done",
         "".join(f"{SOUND} ./app {number}\n" for number in range(300)),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_equal_rounds_do_not_use_up_the_limit_on_launches(rounds):
     verdict = judged("polaris", f"{JOB}{rounds}\n{FAULTY}")
@@ -173,7 +174,7 @@ def test_equal_rounds_do_not_use_up_the_limit_on_launches(rounds):
 
 
 def test_rounds_past_the_limit_are_named_and_the_launches_behind_them_are_judged():
-    verdict = judged("polaris", f"{JOB}for i in $(seq 600); do SEED=$i {SOUND} ./app; done\n{FAULTY}")
+    verdict = judged("polaris", f"{JOB}for i in $(seq 600); do MASTER_PORT=$i {SOUND} ./app; done\n{FAULTY}")
     assert (kinds(verdict), verdict["not_judged"]) == ({"far_device"}, ["the launch in line 2"])
 
 

@@ -51,3 +51,12 @@ def test_the_slurm_plugin_holds_no_simulator_and_no_reader_of_scripts():
     symbols = execute("nm", "-C", BUILD / "tilebind_spank.so").stdout
     assert "tilebind::advice_for" in symbols
     assert not re.search(r"tilebind::.*(lay_out_|_dialect|Shell|CLI::)", symbols)
+
+
+def test_the_audit_takes_every_variable_that_it_reads_for_a_setting():
+    """Launches that differ in any other variable share one prediction."""
+    words = set(re.findall(r'"(\w+)"', (ROOT / "src/inspect/script/setting_names.cpp").read_text()))
+    folders = ["core", "bind", "inspect/predict", "inspect/simulators", "inspect/audit"]
+    sources = [source for folder in folders for source in (ROOT / "src" / folder).rglob("*.[ch]pp")]
+    names = {name for source in sources for name in re.findall(r'"([A-Z][A-Z0-9]*_[A-Z0-9_]*)"', source.read_text())}
+    assert {name for name in names if not words & set(name.split("_"))} == {"PCI_BUS_ID", "FASTEST_FIRST"}

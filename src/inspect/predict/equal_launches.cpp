@@ -6,6 +6,7 @@
 #include "predict/read_launch.hpp"
 #include "predict/unknown_programs.hpp"
 #include "programs/programs.hpp"
+#include "script/setting_names.hpp"
 #include "simulators/worker_line.hpp"
 
 namespace tilebind {
@@ -54,15 +55,23 @@ std::string binding_key(const Node& node, const FoundLaunch& launch, const Shell
     const auto& command = launch.command;
     const auto program = plain_program(node, command.words, variables);
     const auto signs = signs_in(program, variables);
+    // A script that is followed may read any variable.
+    const auto exports = signs ? variables.settings_digest() : variables.exports_digest();
     auto key =
         fmt::format("{} {} {} {} {}\n{}\n{}\n", fmt::ptr(launch.job.get()), command.in_background,
-                    launch.sources_unread_file, variables.exports_digest(), variables.unfollowed,
-                    fmt::join(launch.modules.names(), " "), signs.value_or(std::to_string(variables.files_digest())));
+                    launch.sources_unread_file, exports, variables.unfollowed, fmt::join(launch.modules.names(), " "),
+                    signs.value_or(std::to_string(variables.files_digest())));
     // A better line edits typed words, so it also matters which of those each word comes from.
     const auto deciding = command.words.size() - (signs ? program.size() - 1 : 0);
-    for (std::size_t at = 0; at < deciding; ++at)
-        key += fmt::format("{} {} {}\n", command.typed_words[at], command.words[at].value().size(),
-                           command.words[at].value());
+    bool is_before_command = true;
+    for (std::size_t at = 0; at < deciding; ++at) {
+        const auto& word = command.words[at];
+        is_before_command = is_before_command && is_assignment(word);
+        const auto name = word.text.substr(0, word.text.find('='));
+        const bool is_programs_own = signs && is_before_command && !may_be_setting(name);
+        const auto text = is_programs_own ? name : word.value();
+        key += fmt::format("{} {} {}\n", command.typed_words[at], text.size(), text);
+    }
     return key;
 }
 

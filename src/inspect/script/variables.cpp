@@ -1,6 +1,7 @@
 #include "script/variables.hpp"
 
 #include "base/text.hpp"
+#include "script/setting_names.hpp"
 #include "tilebind/limits.hpp"
 
 namespace tilebind {
@@ -78,8 +79,9 @@ void ShellVariables::toggle_in_digest(const std::string& name, const ShellVariab
     const bool is_export = !variable.is_inherited && (variable.is_exported || variable.items.empty());
     if (!is_file(name) && !is_export) return;
     const auto* value = variable.item("0");
-    auto& digest = is_file(name) ? files_digest_ : exports_digest_;
-    digest ^= std::hash<std::string>()(value != nullptr ? name + '=' + *value : name);
+    const auto hash = std::hash<std::string>()(value != nullptr ? name + '=' + *value : name);
+    (is_file(name) ? files_digest_ : exports_digest_) ^= hash;
+    if (!is_file(name) && may_be_setting(name)) settings_digest_ ^= hash;
 }
 
 void ShellVariables::put(const std::string& name, std::optional<ShellVariable> variable) {

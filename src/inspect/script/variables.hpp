@@ -82,6 +82,8 @@ class ShellVariables {
     /// Equal where those are equal, and where the files are.
     [[nodiscard]] std::size_t exports_digest() const { return exports_digest_; }
     [[nodiscard]] std::size_t files_digest() const { return files_digest_; }
+    /// Equal where the exports differ at most in a program's own variables.
+    [[nodiscard]] std::size_t settings_digest() const { return settings_digest_; }
     /// What a shell that this one starts would have.
     [[nodiscard]] ShellVariables for_child() const;
 
@@ -105,6 +107,7 @@ class ShellVariables {
     int recordings_ = 0;
     std::size_t exports_digest_ = 0;
     std::size_t files_digest_ = 0;
+    std::size_t settings_digest_ = 0;
     std::shared_ptr<std::size_t> work_left_ = std::make_shared<std::size_t>(std::size_t{24} << 20);
 };
 
