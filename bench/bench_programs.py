@@ -127,8 +127,8 @@ def compare(launch: Launch, folder: Path) -> dict[str, float]:
     row(
         str(launch),
         "; ".join(f"{name} {spread(own)}" for name, own in rates.items()) + f"; `{' '.join(chosen)}` after {runs} runs",
-        f"default {medians['default'] / medians['alone']:.2f}x and tuned {medians['tuned'] / medians['alone']:.2f}x alone, "
-        "at least 0.95x beyond its range",
+        f"default {medians['default'] / medians['alone']:.2f}x and tuned {medians['tuned'] / medians['alone']:.2f}x "
+        "alone, at least 0.95x beyond its range",
         min(medians["default"], medians["tuned"]) >= 0.95 * min(rates["alone"]),
     )
     if launch.is_searched_whole:

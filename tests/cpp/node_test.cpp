@@ -90,8 +90,10 @@ Node node_with_every_fact() {
     auto node = generate::node();
     // `is_this_machine` and `from_other_host` tell how a node was loaded, and are not stored.
     auto& [name, is_model, is_this_machine, cores, allowed_cpus, memories, allowed_memory, cards, nics, links,
-           offline_cpus, from_other_host, tcp_interfaces, has_wsl_gpus, offline_siblings, caveat, cpu_quota,
-           site_cpus] = node;
+           offline_cpus, from_other_host, tcp_interfaces, has_wsl_gpus, offline_siblings, caveat, cpu_quota, site_cpus,
+           site, lacks_cpus] = node;
+    if (chance(2)) site.push_back({"slurm-cpus", "threads", some_text()});
+    lacks_cpus = chance(2);
     name = some_text();
     is_model = chance(2);
     caveat = some_text();
@@ -149,7 +151,8 @@ RC_GTEST_PROP(Nics, AreOnTheGpusSwitchEvenlyLoadedAndSharedOnlyOfNeed, ()) {
         }
     }
     // A job with only some GPUs leaves the other GPUs' NICs to their jobs.
-    const auto is_the_jobs = [&](const Nic& nic) { return !request.gpus || load[nic.name] > 0; };
+    const bool has_all_gpus = !request.gpus && leaves == node.leaves();
+    const auto is_the_jobs = [&](const Nic& nic) { return has_all_gpus || load[nic.name] > 0; };
     for (const auto& nic : node.nics)
         for (const auto& other : node.nics)
             if (nic.bridges == other.bridges && is_the_jobs(other)) RC_ASSERT(load[nic.name] <= load[other.name] + 1);

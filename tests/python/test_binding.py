@@ -128,7 +128,8 @@ def test_pytorch_and_openblas_that_are_running_get_the_count(site):
 @needs_torch
 def test_near_a_device_torchruns_one_thread_stays(site):
     torchrun = [f"{TORCH}/bin/torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "--no-python"]
-    script = "import os, tilebind; os.write(1, b'%d,%s;' % (tilebind.bind(device=0).threads, os.environb[b'OMP_NUM_THREADS']))"
+    script = "import os, tilebind; threads = tilebind.bind(device=0).threads; "
+    script += "os.write(1, b'%d,%s;' % (threads, os.environb[b'OMP_NUM_THREADS']))"
     command = [*LOOPBACK_ALONE, MANY_CPUS, 64, *torchrun, sys.executable, "-c", script]
     output = execute(*command, env=site | {"TILEBIND_NODE": "polaris"}).stdout
     assert output == "1,1;" * 2

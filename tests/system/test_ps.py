@@ -224,7 +224,8 @@ def test_bad_and_absent_ids():
 def test_ranks_that_have_bound_themselves(tmp_path):
     """/proc shows the variables that they started with, which would give them every GPU and too many threads."""
     script = f"""import ctypes, os, time
-assert ctypes.CDLL("{BUILD}/libtilebind.so.1").tilebind_bind(b"pvc:1x2", None, -1, -1, ctypes.byref(ctypes.c_void_p())) == 0
+plan = ctypes.byref(ctypes.c_void_p())
+assert ctypes.CDLL("{BUILD}/libtilebind.so.1").tilebind_bind(b"pvc:1x2", None, -1, -1, plan) == 0
 print(os.getpid(), file=open("pids", "a"), flush=True)
 time.sleep(100)"""
     line = [*MPIEXEC["mpich"], "-n", 2, "env", "TILEBIND_OPTIONS=--num-threads 1", sys.executable, "-Sc", script]

@@ -34,7 +34,8 @@ def assert_every_rank_gets_each_setting(folder, answer, ranks):
 def test_every_rank_gets_each_setting_from_inside_a_script(tmp_path, mpiexec):
     script = tmp_path / "job.sh"
     script.write_text(
-        f"export TILEBIND_OPTIONS=verbose\n{shell_line(*mpiexec, '-n', 4, *run('polaris'), *program(SHOW))} >out 2>&1\ncat out\n"
+        "export TILEBIND_OPTIONS=verbose\n"
+        f"{shell_line(*mpiexec, '-n', 4, *run('polaris'), *program(SHOW))} >out 2>&1\ncat out\n"
     )
     answer = tuned(tmp_path, *SCORE, "--", "bash", script, under=[MANY_CPUS, CPUS_OF["polaris"]])
     assert answer["best"]["options"] == BEST and answer["notes"] == []

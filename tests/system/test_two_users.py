@@ -19,7 +19,8 @@ export PATH=/tmp/work:/usr/bin:/bin MPS_RECORD=/tmp/work/record
 touch record; chmod -R a+rwX .
 us() { setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"; }
 them() { setpriv --reuid=daemon --regid=daemon --clear-groups "$@"; }
-hold() { us tilebind run -q --node pvc:6x2 --keep-cpus --part any -- sh -c 'echo $TILEBIND_DEVICE >>held; exec sleep 100' & }
+task='echo $TILEBIND_DEVICE >>held; exec sleep 100'
+hold() { us tilebind run -q --node pvc:6x2 --keep-cpus --part any -- sh -c "$task" & }
 await() { until [ "$(cat held 2>/dev/null | wc -l)" = $1 ]; do sleep 0.02; done; }
 ours="/dev/shm/tilebind-$(id -u nobody) /tmp/tilebind-$(id -u nobody)"
 """
@@ -52,7 +53,7 @@ def on_a_shared_node(script):
 @pytest.mark.parametrize("trap", ["mkdir", "mkdir -m 777", "touch", "mkfifo", "ln -s /tmp/work"])
 def test_names_that_another_user_has_taken_stop_no_farm(trap):
     script = f"for name in $ours; do them {trap} $name; them mkdir -m 777 $name-000000; done\n"
-    script += "for task in $(seq 11); do hold; done; await 11\n"
+    script += "for _ in $(seq 11); do hold; done; await 11\n"
     # The farm keeps to its folder when the names are free again.
     script += "them rm -r $ours; hold; await 12; sort -u held | wc -l; find /dev/shm /tmp -name 'parts.*' | wc -l"
     result = on_a_shared_node(script)
@@ -65,7 +66,8 @@ def test_nor_do_they_stop_a_meeting_or_mps():
 
 @pytest.mark.parametrize(("starter", "owner"), [("them", "nobody"), ("", "root"), ("us", "nobody")])
 def test_only_ones_own_or_roots_daemon_is_used(starter, owner):
-    start = f"{starter} sh -c 'umask 0; mkdir /tmp/nvidia-mps; CUDA_MPS_PIPE_DIRECTORY=/tmp/nvidia-mps nvidia-cuda-mps-control -d'"
+    start = f"{starter} sh -c 'umask 0; mkdir /tmp/nvidia-mps; "
+    start += "CUDA_MPS_PIPE_DIRECTORY=/tmp/nvidia-mps nvidia-cuda-mps-control -d'"
     line = WITH_MPS.replace("$CUDA_MPS_PIPE_DIRECTORY/", "${CUDA_MPS_PIPE_DIRECTORY:-/tmp/nvidia-mps}/")
     result = on_a_shared_node(f"{start} >/dev/null 2>&1; {line}")
     assert result.stdout == f"{owner}\n" * 2 and ("/dev/shm/" in result.stderr) == (starter == "them")
