@@ -104,7 +104,7 @@ void run_without_gpus(const Launcher& launcher, Options& options) {
 
 /// GPUs that were asked of a scheduler task by task go to each task, and a job that asked for none runs without.
 void follow_jobs_request(const Situation& situation, const Launcher& launcher, Options& options) {
-    const int each = number_from(situation.launch().variables, told::gpus_per_rank).value_or(0);
+    const int each = number_from(situation.launch().variables, launcher_answer::gpus_per_rank).value_or(0);
     const int granted = count_of(granted_leaves(situation.inherited));
     if (each > 1 && granted >= each && !has_option(options.request, affects::devices)) {
         set_option(options.request, "gpus-per-rank", std::to_string(each));

@@ -52,7 +52,7 @@ void keep_to_job(const Observation& observation, Node& node) {
 
 /// Where the scheduler has only named the job's cores, and has not confined the job to them.
 void keep_to_named_cores(const Launch& launch, Node& node) {
-    const auto positions = Bitmap::parse(launch.variables.get(told::cores).value_or(""), "the job's cores");
+    const auto positions = Bitmap::parse(launch.variables.get(launcher_answer::cores).value_or(""), "the job's cores");
     const auto launchers_cpus = launch.starter ? launch.starter->cpus.value_or(launch.cgroup) : launch.cgroup;
     CpuSet cpus;
     int position = 0;

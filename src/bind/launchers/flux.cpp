@@ -57,7 +57,7 @@ const Scheduler flux_scheduler{
     .syntax = &flux_syntax,
     .flag = "-o tilebind=",
     .site_file = "the plugin's conf",
-    .node_number = told::node,
+    .node_number = launcher_answer::node,
     .grants_gpus = [](const Environment& environment,
                       const FileReader&) { return !flux_launcher.gpus.none_asked.shows_in(environment); },
     .near_cores_advice = "ask for whole nodes with -N and -x, since the job holds no core beside that GPU",

@@ -31,7 +31,8 @@ void read_task_map(const FluxJson& map, int task, Variables& answers) {
     if (!own) return;
     long long size = 0;
     walk_task_map(map, [&](long long node, int tasks) { size += node == own ? tasks : 0; });
-    answers.insert(answers.end(), {{told::ranks, std::to_string(size)}, {told::node, std::to_string(*own)}});
+    answers.insert(answers.end(),
+                   {{launcher_answer::ranks, std::to_string(size)}, {launcher_answer::node, std::to_string(*own)}});
 }
 
 int gpus_of_slot(const FluxJson& resources) {
@@ -58,7 +59,7 @@ std::string cores_of_node(const FluxJson& resources, int node) {
 Variables ask_flux(const Environment& environment, const CommandRunner& run) {
     Variables answers;
     const std::string job(environment.get("FLUX_JOB_ID").value_or(""));
-    if (job.empty() || job.starts_with('-') || environment.has(told::ranks)) return answers;
+    if (job.empty() || job.starts_with('-') || environment.has(launcher_answer::ranks)) return answers;
     try {
         if (number_from(environment, "FLUX_JOB_NNODES") != 1)
             read_task_map(FluxJson::parse(run({"flux", "job", "taskmap", job})),
@@ -67,12 +68,13 @@ Variables ask_flux(const Environment& environment, const CommandRunner& run) {
         const auto options = spec.value("/attributes/system/shell/options"_json_pointer, FluxJson::object());
         // With --tasks-per-node and its like, a slot is no task.
         if (!options.contains("per-resource"))
-            answers.emplace_back(told::gpus_per_rank, std::to_string(gpus_of_slot(spec.at("resources"))));
+            answers.emplace_back(launcher_answer::gpus_per_rank, std::to_string(gpus_of_slot(spec.at("resources"))));
         if (const auto affinity = options.value("cpu-affinity", FluxJson());
             affinity.is_string() && affinity.get<std::string>().ends_with("off"))
-            answers.emplace_back(told::cores,
-                                 cores_of_node(FluxJson::parse(run({"flux", "job", "info", job, "R"})),
-                                               number_from(Environment().with(answers), told::node).value_or(0)));
+            answers.emplace_back(
+                launcher_answer::cores,
+                cores_of_node(FluxJson::parse(run({"flux", "job", "info", job, "R"})),
+                              number_from(Environment().with(answers), launcher_answer::node).value_or(0)));
     } catch (const std::exception&) {
         return answers;
     }

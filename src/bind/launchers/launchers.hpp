@@ -23,7 +23,7 @@ struct Sign {
 };
 
 /// What a launcher tells only when it is asked. tilebind holds the answers as variables, and passes none of them on.
-namespace told {
+namespace launcher_answer {
 inline constexpr const char* ranks = "TILEBIND_TOLD_RANKS";  ///< On this node.
 inline constexpr const char* node = "TILEBIND_TOLD_NODE";    ///< Among the launch's, from 0.
 inline constexpr const char* world_size = "TILEBIND_TOLD_WORLD_SIZE";
@@ -31,7 +31,7 @@ inline constexpr const char* gpus_per_rank = "TILEBIND_TOLD_GPUS_PER_RANK";
 /// The job's, where the launcher has not kept it to them: their positions among the launcher's own cores.
 inline constexpr const char* cores = "TILEBIND_TOLD_CORES";
 inline constexpr std::array all{ranks, node, world_size, gpus_per_rank, cores};
-}  // namespace told
+}  // namespace launcher_answer
 
 /// Runs a command and gives its output, which is empty if it fails.
 using CommandRunner = std::function<std::string(const std::vector<std::string>& words)>;
@@ -82,7 +82,7 @@ struct RankVariables {
     std::string_view node_number = {};    ///< Which of them this is, from 0.
     std::string_view local_members = {};  ///< Lists the world ranks on this node. It goes before the size.
     std::string_view size_advice = "N";   ///< What to give --ranks.
-    /// Finds what its variables leave out, as those of `told`.
+    /// Finds what its variables leave out, as those of `launcher_answer`.
     Variables (*ask)(const Environment&, const CommandRunner&) = nullptr;
 };
 

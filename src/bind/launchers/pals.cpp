@@ -23,7 +23,7 @@ Variables read_application_file(const Environment& environment, const CommandRun
         return number;
     };
     if (number_at(0) < 1 || number_at(0) > newest_version || number_at(rank_count_offset) < 1) return {};
-    return {{told::world_size, std::to_string(number_at(rank_count_offset))}};
+    return {{launcher_answer::world_size, std::to_string(number_at(rank_count_offset))}};
 }
 
 }  // namespace

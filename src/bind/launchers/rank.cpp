@@ -47,7 +47,7 @@ std::optional<int> local_size_of(const Launcher& launcher, const Environment& en
         !members.empty() && environment.has(launcher.rank.local_size))
         return count_of(split(members, ','));
     if (launcher.rank.size_rule == SizeRule::even_share) {
-        if (const auto size = number_from(environment, told::ranks)) return size;
+        if (const auto size = number_from(environment, launcher_answer::ranks)) return size;
         const int tasks = number_from(environment, launcher.rank.world_size).value_or(0);
         const int nodes = number_from(environment, launcher.rank.node_count).value_or(0);
         // Variables without a job's id are a trial by hand. A real job may be packed, with 8 and 4 tasks on two nodes.
@@ -145,7 +145,7 @@ Rank rank_under(const Launcher* launcher, const Environment& environment, RankOv
         rank.launcher = launcher->name;
         rank.world = number_from(environment, launcher->rank.world);
         rank.world_size = number_from(environment, launcher->rank.world_size);
-        if (!rank.world_size) rank.world_size = number_from(environment, told::world_size);
+        if (!rank.world_size) rank.world_size = number_from(environment, launcher_answer::world_size);
         rank.local = given.local ? *given.local : local_rank_of(*launcher, environment);
         const auto size = given.local_size ? given.local_size : local_size_of(*launcher, environment);
         if (!size)

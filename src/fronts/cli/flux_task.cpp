@@ -22,7 +22,7 @@ int flux_task(Invocation invocation, const std::vector<std::string>& words) {
                                      invocation.environment});
     std::ranges::for_each(outcome.lines, say);
     auto binding = outcome.assignment ? resolve(*outcome.assignment) : Binding{};
-    binding.unset.insert(binding.unset.end(), told::all.begin(), told::all.end());
+    binding.unset.insert(binding.unset.end(), launcher_answer::all.begin(), launcher_answer::all.end());
     return replace_process(invocation, binding);
 }
 

@@ -74,7 +74,7 @@ void bind_flux_cpus(const Node& node, const LaunchLine& line, LineLayout& layout
     } else {
         layout.cpus.assign(layout.ranks, setting == "off" ? node.allowed_cpus : run_of(cores, 0, held));
     }
-    layout.sign_all(told::cores, setting == "off" ? fmt::format("0-{}", held - 1) : "");
+    layout.sign_all(launcher_answer::cores, setting == "off" ? fmt::format("0-{}", held - 1) : "");
 }
 
 void bind_flux_gpus(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
@@ -118,11 +118,11 @@ std::string mpibind_options(const Node& node, const LaunchLine& line) {
 
 void lay_out_flux(const Node& node, const Environment& environment, const LaunchLine& line, LineLayout& layout) {
     require_flux_takes(line);
-    layout.sign_all(told::ranks, std::to_string(layout.ranks));
-    layout.sign_all(told::gpus_per_rank, std::to_string(line.count(Meaning::gpus_per_rank).value_or(0)));
+    layout.sign_all(launcher_answer::ranks, std::to_string(layout.ranks));
+    layout.sign_all(launcher_answer::gpus_per_rank, std::to_string(line.count(Meaning::gpus_per_rank).value_or(0)));
     if (const auto options = mpibind_options(node, line); !holds(split(options, ','), "off")) {
         if (!line.has(Meaning::hint)) layout.assume("mpibind is on at this site, unless `-o mpibind=off`");
-        layout.sign_all(told::cores, "");
+        layout.sign_all(launcher_answer::cores, "");
         // Its result for part of a node depends on which cores the scheduler grants.
         layout.gpus_known = holds_whole_nodes(line) && lay_out_mpibind(node, environment, options, layout);
         if (!layout.gpus_known)
