@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import sys
 import time
 from pathlib import Path
 
@@ -46,9 +45,3 @@ def measure_all(folder: Path) -> None:
             "nvcc", "-O2", "-arch=native", "-o", folder / "small_kernels", PROGRAMS / "small_kernels.cu", env=DRIVER
         )
         compare("Small kernels, 8 ranks on one GPU", [folder / "small_kernels"], 10, folder)
-        compare(
-            "PyTorch inference, 8 ranks on one GPU",
-            [sys.executable, PROGRAMS / "inference.py"],
-            1,
-            folder,
-        )
