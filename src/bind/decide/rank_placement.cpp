@@ -115,7 +115,7 @@ Request request_of_peer(const Node& node, const Options& own, const Peer& peer) 
 /// Ranks that ask alike share one request, which is how the planner knows them. For those that ask as this rank does,
 /// it is this rank's whole request. Ranks that stayed away keep their CPUs.
 Requests requests_of(const Situation& situation, const Options& options, const Peers& peers) {
-    const auto for_absent = std::make_shared<const Request>(Request{.keep_cpus = true});
+    auto for_absent = std::make_shared<const Request>(Request{.keep_cpus = true});
     const auto own_words = option_words(request_of_peer(situation.node, options, peers[situation.local].value()));
     std::map<std::vector<std::string>, std::shared_ptr<const Request>> by_words;
     by_words[own_words] = std::make_shared<Request>(options.request);

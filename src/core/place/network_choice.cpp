@@ -137,7 +137,7 @@ void divide_ports(const std::vector<PortGroup>& groups, Loads& loads, std::vecto
     for (auto& ports : owned) {
         sort_unique(ports);
         const auto all = ports;
-        std::ranges::stable_partition(ports, [&](int port) {
+        std::stable_partition(ports.begin(), ports.end(), [&](int port) {
             return std::ranges::none_of(all, [&](int other) { return loads.is_slower(port, other); });
         });
     }
