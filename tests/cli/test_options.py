@@ -213,6 +213,7 @@ def test_another_vendors_mask_is_said_to_be_ignored():
         ("--fill --gpus-per-rank 2", "--gpus-per-rank"),
         ("--threads close --keep-cpus", "drop one"),
         ("--threads tight", "none, close, spread"),
+        ("--threads 4", "use --num-threads 4"),
         ("--cpu-only-cores 2", "--cpu-only LIST"),
         ("-n 4 --cpu-only 4", "from 0 to 3"),
         ("-n 4 --cpu-only 0-2 --cpu-only-cores 11", "ask for fewer"),

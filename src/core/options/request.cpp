@@ -117,6 +117,13 @@ void set_choice(Request& request, Text option, Text value) {
     read_choice(request.*member, option, value);
 }
 
+void set_threads(Request& request, Text option, Text value) {
+    if (!value.empty() && value.find_first_not_of("0123456789") == Text::npos)
+        refuse("{} says how threads are pinned (close, spread or none); for a count, use --num-threads {}", option,
+               value);
+    read_choice(request.threads, option, value);
+}
+
 std::string text_of(bool /*on*/) { return "true"; }
 std::string text_of(int number) { return number == all_gpus ? "all" : std::to_string(number); }
 std::string text_of(const std::string& text) { return text; }
@@ -236,8 +243,9 @@ const std::vector<RequestOption>& request_options() {
             "Let ranks whose GPUs have the same local cores all run on those (default: only under torchrun)",
             cores | widens),
         switch_option<&Request::keep_cpus>("keep-cpus", "Leave the launcher's CPU binding as it is", cores),
-        choice_option<&Request::threads>("threads", "close|spread|none",
-                                         "Pin OpenMP's threads inside the share (default: none)", threads | pinning),
+        member_option<&Request::threads>("threads", "close|spread|none",
+                                         "Pin OpenMP's threads inside the share (default: none)", set_threads,
+                                         threads | pinning),
         {"num-threads", "N|share|keep",
          "Give every thread pool N threads, or one for each of the rank's CPUs, or leave them all alone",
          set_num_threads, num_threads_text, reset_members<&Request::num_threads>, threads},
@@ -266,7 +274,7 @@ const std::vector<RequestOption>& request_options() {
                                        affects::view),
         member_option<&Request::cpu_only>("cpu-only", "LIST", "The local ranks that get no GPU", set_cpu_only,
                                           devices | cores),
-        cores_option<&Request::cpu_only_cores>("cpu-only-cores", "Cores for each of those (default: 1)",
+        cores_option<&Request::cpu_only_cores>("cpu-only-cores", "Cores for each rank of --cpu-only (default: 1)",
                                                cores | widens),
         choice_option<&Request::memory>(
             "mem", "local|prefer-local|hbm|prefer-hbm|interleave|none",
@@ -287,7 +295,8 @@ const std::vector<RequestOption>& request_options() {
          set_part, part_text, reset_members<&Request::part, &Request::parts, &Request::any_part>,
          devices | cores | narrows},
         {"grant", "job|rank|auto",
-         "Whether the GPUs and CPUs that a rank arrives with are the job's or its own (default: find out)",
+         "job: all ranks start with the same GPUs and CPUs, so divide them. rank: each starts with its own, so keep "
+         "them. auto (default): the ranks compare",
          set_choice<&Request::grant>},
         {"wait", "SECONDS", "How long ranks that compare their grants wait for the next one (default: 3)", set_wait},
         {"strict", "", "Fail rather than assume what the other ranks were given", set_switch<&Request::strict>},
