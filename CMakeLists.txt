@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(tilebind VERSION 0.3.0 LANGUAGES C CXX
+# The version stands here alone. The Python package, the release's files and the site read it.
+project(tilebind VERSION 0.4.0 LANGUAGES C CXX
         DESCRIPTION "Binds each rank to its GPU tile, with the nearest cores, memory and NIC")
 
 option(TILEBIND_SYCL "Build the module that asks the SYCL runtime, if DPC++ is found" ON)
@@ -54,6 +55,7 @@ else()
   endif()
   include(Install)
 endif()
+include(Manual)
 if(TILEBIND_TESTS)
   enable_testing()
   add_subdirectory(examples)

@@ -28,7 +28,6 @@ file(RELATIVE_PATH prefix_from_modules ${CMAKE_INSTALL_FULL_DATADIR}/modulefiles
 configure_file(packaging/modulefile.in modulefile @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/modulefile RENAME ${PROJECT_VERSION}
         DESTINATION ${CMAKE_INSTALL_DATADIR}/modulefiles/tilebind)
-install(FILES LICENSE README.md TYPE DOC)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebind)
 install(EXPORT tilebind NAMESPACE tilebind:: FILE tilebindTargets.cmake DESTINATION ${package_dir})
@@ -41,16 +40,6 @@ install(FILES ${PROJECT_BINARY_DIR}/tilebindConfig.cmake ${PROJECT_BINARY_DIR}/t
 file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tilebind.pc.in tilebind.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tilebind.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-
-if(NOT CMAKE_CROSSCOMPILING)
-  add_custom_command(OUTPUT tilebind.1 tilebind.bash DEPENDS tilebind_cli
-                     COMMAND tilebind_cli manual > tilebind.1
-                     COMMAND tilebind_cli completion > tilebind.bash)
-  add_custom_target(manual ALL DEPENDS tilebind.1 tilebind.bash)
-  install(FILES ${PROJECT_BINARY_DIR}/tilebind.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-  install(FILES ${PROJECT_BINARY_DIR}/tilebind.bash RENAME tilebind
-          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-endif()
 
 set(CPACK_GENERATOR TGZ)
 if(TILEBIND_PORTABLE)

@@ -5,6 +5,10 @@ set(CMAKE_SKIP_INSTALL_RPATH ON)
 set(TILEBIND_SYCL OFF)
 set(TILEBIND_SPANK OFF)
 add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It sees overruns in fmt 9's buffers that are none.
+  add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
+endif()
 add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL,--as-needed)
 
 set(TILEBIND_LICENCES "" CACHE PATH "A folder with the licences of the libraries that are linked in")

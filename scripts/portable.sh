@@ -1,7 +1,28 @@
 # shellcheck shell=bash disable=SC2154
-# The packages that need nothing but glibc 2.28: conda-forge's compiler and sysroot, and a static hwloc of their own.
+# The release's files. The tarball and the wheel need nothing but glibc 2.28: they are built with conda-forge's compiler
+# and sysroot, and a static hwloc of their own.
 portable_root=$tools/portable
-portable_cc=$portable_root/compiler/bin/$(uname -m)-conda-linux-gnu-
+architectures=(x86_64 aarch64)
+project_version=$(sed -n 's/^project(tilebind VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+own_python_version() { python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])'; }
+
+# choose_target ARCHITECTURE: names its tools, and tells CMake if it is another than this machine's.
+choose_target() {
+    arch=$1
+    if [[ " ${architectures[*]} " != *" $arch "* ]]; then
+        echo "dev: '$arch' is not one of the architectures ${architectures[*]}" >&2
+        return 2
+    fi
+    platform=linux-${arch/x86_64/64}
+    target_root=$portable_root/$arch
+    portable_cc=$target_root/compiler/bin/$arch-conda-linux-gnu-
+    definitions=(TILEBIND_PORTABLE=ON "TILEBIND_LICENCES=$target_root/licences")
+    [[ $arch != "$HOSTTYPE" ]] || return 0
+    # The command writes its own man page, so the build has to run it.
+    need_packages qemu-user-static
+    definitions+=(CMAKE_SYSTEM_NAME=Linux "CMAKE_SYSTEM_PROCESSOR=$arch" "CMAKE_CROSSCOMPILING_EMULATOR=qemu-$arch-static")
+    export QEMU_LD_PREFIX=$target_root/compiler/$arch-conda-linux-gnu/sysroot
+}
 
 # Puts hwloc's source in the current folder: the archive HWLOC_SOURCE, else that of this Debian release.
 fetch_hwloc_source() {
@@ -26,7 +47,7 @@ fetch_hwloc_source() {
 
 # Linux's own files tell hwloc all that tilebind asks of it, so it needs no plugin and no other library.
 build_static_hwloc() {
-    local prefix=$portable_root/hwloc
+    local prefix=$target_root/hwloc
     [[ $(cat "$prefix/.source" 2>/dev/null) == "from ${HWLOC_SOURCE:-Debian}" ]] && return
     echo "dev: building a static hwloc in $prefix" >&2
     rm -rf "$prefix"
@@ -34,9 +55,10 @@ build_static_hwloc() {
     (
         cd "$prefix/source" || exit
         fetch_hwloc_source
-        ./configure -q --prefix="$prefix" --localstatedir=/var --enable-static --with-pic \
+        ./configure -q --host="$arch-conda-linux-gnu" --prefix="$prefix" --localstatedir=/var --enable-static --with-pic \
             --disable-{shared,dependency-tracking,libxml2,libudev,pci,cairo,opencl,cuda,nvml,rsmi,levelzero,gl,readme} \
-            CC="${portable_cc}gcc" CFLAGS="-O2 -w -ffunction-sections -fdata-sections -ffile-prefix-map=$PWD=."
+            CC="${portable_cc}gcc" CFLAGS="-O2 -w -ffunction-sections -fdata-sections -ffile-prefix-map=$PWD=." \
+            AR="${portable_cc}ar" RANLIB="${portable_cc}ranlib" NM="${portable_cc}nm" STRIP="${portable_cc}strip" PKG_CONFIG="$(type -P pkg-config)"
         make -s -j "$(nproc)" -C include install
         make -s -j "$(nproc)" -C hwloc install
         install -D -m644 -t "$prefix/lib/pkgconfig" hwloc.pc
@@ -48,57 +70,93 @@ build_static_hwloc() {
 
 # Of the libraries that the packages hold a copy of. conda keeps them where it unpacked each.
 collect_licences() {
-    local name unpacked
-    mkdir -p "$portable_root/licences"
-    cp "$portable_root/hwloc/COPYING" "$portable_root/licences/hwloc.txt"
-    cat packaging/glibc-notice.txt "$portable_root"/compiler/*/sysroot/usr/share/licenses/glibc/{COPYING.LIB,LICENSES} \
-        >"$portable_root/licences/glibc.txt"
+    local name unpacked licences=$target_root/licences
+    mkdir -p "$licences"
+    cp "$target_root/hwloc/COPYING" "$licences/hwloc.txt"
+    cat packaging/glibc-notice.txt "$target_root"/compiler/*/sysroot/usr/share/licenses/glibc/{COPYING.LIB,LICENSES} \
+        >"$licences/glibc.txt"
     for name in cli11 fmt nlohmann_json; do
-        [[ -s $portable_root/licences/$name.txt ]] && continue
-        unpacked=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$portable_root/compiler/conda-meta/$name"-*.json)
-        cat "$unpacked"/info/licenses/* >"$portable_root/licences/$name.txt"
+        [[ -s $licences/$name.txt ]] && continue
+        unpacked=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$target_root/compiler/conda-meta/$name"-*.json)
+        cat "$unpacked"/info/licenses/* >"$licences/$name.txt"
     done
 }
 
+need_conda() {
+    need_conda_environment "$@" && return
+    echo "dev: the release's files are built with conda-forge's tools; install micromamba or conda" >&2
+    return 1
+}
+
+# need_portable_toolchain ARCHITECTURE
 need_portable_toolchain() {
-    local platform=linux-${HOSTTYPE/x86_64/64}
+    choose_target "$1"
     need_packages cmake ninja-build pkg-config make bzip2 ccache debian-archive-keyring
-    if ! need_conda_environment "$portable_root/compiler" "gxx_impl_$platform=12.4" "sysroot_$platform=2.28" \
-        cli11=2.3 fmt=9.1 nlohmann_json=3.11; then
-        echo "dev: the portable packages are built with conda-forge's compiler; install micromamba or conda" >&2
-        return 1
-    fi
+    local -A gcc=([x86_64]=12.4 [aarch64]=14.3)
+    need_conda "$target_root/compiler" "gxx_impl_$platform=${gcc[$arch]}" "sysroot_$platform=2.28" \
+        cli11=2.3 fmt=9.1 nlohmann_json=3.11
     # conda adds its own folder to the run path of whatever is linked. These are the compiler's rules without that.
-    "${portable_cc}gcc" -dumpspecs >"$portable_root/plain.specs"
+    "${portable_cc}gcc" -dumpspecs >"$target_root/plain.specs"
     build_static_hwloc
     collect_licences
-    export CC=${portable_cc}gcc CXX=${portable_cc}g++ LDFLAGS=-specs=$portable_root/plain.specs CFLAGS='' CXXFLAGS=''
-    export PKG_CONFIG_LIBDIR=$portable_root/hwloc/lib/pkgconfig PKG_CONFIG_PATH='' CMAKE_PREFIX_PATH=$portable_root/compiler
-    export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD
+    export CC=${portable_cc}gcc CXX=${portable_cc}g++ LDFLAGS=-specs=$target_root/plain.specs CFLAGS='' CXXFLAGS=''
+    export PKG_CONFIG_LIBDIR=$target_root/hwloc/lib/pkgconfig PKG_CONFIG_PATH='' CMAKE_PREFIX_PATH=$target_root/compiler
+    # The wheel's build shares the tarball's objects, although Python sets a locale where there is none.
+    export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD CCACHE_SLOPPINESS=locale
     CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)
     export CMAKE_BUILD_PARALLEL_LEVEL
     mkdir -p dist
 }
 
-tarball() {
-    need_portable_toolchain
-    cmake -G Ninja -B build-tarball -DTILEBIND_PORTABLE=ON -DTILEBIND_LICENCES="$portable_root/licences" --log-level=WARNING >/dev/null
-    cmake --build build-tarball
-    cpack --config build-tarball/CPackConfig.cmake -B build-tarball/package >/dev/null
-    mv -v build-tarball/package/*.tar.gz dist/
-}
+# tarball [ARCHITECTURE]
+tarball() (
+    need_portable_toolchain "${1:-$HOSTTYPE}"
+    local build=build-tarball-$arch
+    cmake -G Ninja -B "$build" "${definitions[@]/#/-D}" -DCMAKE_BUILD_TYPE=Release --log-level=WARNING >/dev/null
+    cmake --build "$build"
+    cpack --config "$build/CPackConfig.cmake" -B "$build/package" >/dev/null
+    mv -v "$build/package/tilebind-$project_version-linux-$arch.tar.gz" dist/
+)
 
-# wheel [PYTHON_VERSION]
-wheel() {
-    local version=${1:-$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')}
-    local python=$portable_root/python-$version
-    need_portable_toolchain
-    need_conda_environment "$python" "python=$version" pip patchelf
+# wheel [PYTHON_VERSION [ARCHITECTURE]]
+wheel() (
+    local version=${1:-$(own_python_version)}
+    need_portable_toolchain "${2:-$HOSTTYPE}"
+    local python=$portable_root/python-$version build=build-wheel-$arch-$version
+    need_conda "$python" "python=$version" pip patchelf
     [[ -x $python/bin/auditwheel ]] ||
         "$python/bin/python" -m pip install -q --root-user-action=ignore 'nanobind>=2.2' 'scikit-build-core>=0.10' auditwheel
-    rm -rf build-wheel/package
-    "$python/bin/python" -m pip wheel -q --no-build-isolation -w build-wheel/package . \
-        --config-settings={build-dir=build-wheel,cmake.define.TILEBIND_PORTABLE=ON,cmake.define.TILEBIND_LICENCES="$portable_root/licences"}
+    if [[ $arch != "$HOSTTYPE" ]]; then
+        # This machine's Python runs the build, with the headers and the file names of the other's.
+        CONDA_SUBDIR=$platform CONDA_OVERRIDE_GLIBC=2.28 need_conda "$target_root/python-$version" "python=$version"
+        definitions+=("Python_INCLUDE_DIR=$target_root/python-$version/include/python$version")
+        export _PYTHON_HOST_PLATFORM=linux-$arch SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-$arch-linux-gnu.so
+    fi
+    rm -rf "$build/package"
+    "$python/bin/python" -m pip wheel -q --no-build-isolation -w "$build/package" . \
+        --config-settings={build-dir="$build",cmake.build-type=Release} "${definitions[@]/#/--config-settings=cmake.define.}"
     # It gives the tag only to a wheel that has earned it.
-    PATH=$python/bin:$PATH auditwheel repair --only-plat --plat "manylinux_2_28_$HOSTTYPE" -w dist build-wheel/package/*.whl
+    PATH=$python/bin:$PATH auditwheel repair --only-plat --plat "manylinux_2_28_$arch" -w dist "$build"/package/*.whl
+)
+
+# The archive is also Python's source distribution. The Spack recipe holds its checksum, and so cannot be inside it.
+archive() {
+    local archive=dist/tilebind-$project_version.tar.gz
+    need_packages python3-venv
+    need_python_environment "$tools/archive" 'scikit-build-core>=0.10'
+    "$tools/archive/bin/python" -c 'import scikit_build_core.build as backend; backend.build_sdist("dist")' >/dev/null
+    sed "s/@VERSION@/$project_version/; s/@SHA256@/$(sha256sum "$archive" | cut -d' ' -f1)/" packaging/spack/package.py >dist/package.py
+    echo "$archive"
+}
+
+# release [PYTHON_VERSION...]
+release() {
+    local target version
+    (($#)) || set -- "$(own_python_version)"
+    archive
+    for target in "${architectures[@]}"; do
+        stage "the tarball for $target" tarball "$target"
+        for version; do stage "the wheel for $target and Python $version" wheel "$version" "$target"; done
+    done
+    (cd dist && sha256sum package.py "tilebind-$project_version"[.-]* | tee SHA256SUMS)
 }

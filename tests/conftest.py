@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from cgroups import cgroup as cgroup
-from support import SANITIZED, needs_sycl
+from support import EMULATED, SANITIZED, needs_sycl
 from sycl_releases import sycl_release as sycl_release
 from wheels import install_wheel
 
@@ -23,7 +23,7 @@ GROUPS = {"sycl_release": "packages", "site": "packages", "slurm": "slurm"}
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """Variables under which Python imports the package from a wheel that was built here."""
-    return install_wheel(tmp_path_factory.mktemp("site"))
+    return install_wheel(tmp_path_factory.mktemp("site"), optimised=False)
 
 
 def every_third_case(items):
@@ -35,10 +35,18 @@ def every_third_case(items):
             yield item
 
 
+def emulated_sample(items):
+    """One case of every test of `run`, and of every sixth other test: QEMU translates the program at each start."""
+    tests = {item.function: item for item in items}.values()
+    return [item for index, item in enumerate(tests) if item.path.name == "test_run.py" or index % 6 == 0]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     if SANITIZED:
         items[:] = every_third_case(items)
+    if EMULATED:
+        items[:] = emulated_sample(items)
     for item in items:
         groups = [GROUPS[name] for name in item.fixturenames if name in GROUPS]
         if groups or needs_sycl.mark in item.iter_markers():

@@ -18,6 +18,29 @@ def block(page, part):
     return textwrap.dedent(found)
 
 
+def fenced(page, language, part):
+    """The page's one block in that language that holds `part`."""
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    [found] = [text for text in blocks if part in text]
+    return found
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(top):
+    """Those of the manual in the source, or in an installation's folder of documents."""
+    return [
+        f"{page.name}: {target}#{anchor}"
+        for page in [top / "README.md", *top.glob("C*.md"), *top.glob("docs/*.md")]
+        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text())
+        for linked in [page.parent / target if target else page]
+        if not linked.exists() or (anchor and anchor not in anchors(linked))
+    ]
+
+
 def launch_lines():
     """Every whole line that binds a program, be it indented or quoted in a sentence or a table."""
     texts = [prose(page) for page in PAGES if page.name != "cli.md"]

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("TILEBIND_TEST_BUILD", "build")
 TILEBIND = BUILD / "tilebind"
 SANITIZED = BUILD.name == "build-asan"
+EMULATED = BUILD.name == "emulated"
 TOPOLOGIES = ROOT.parent / "shared" / "topologies"
 SYCL = os.environ.get("DPCPP_ROOT")
 RIG = ROOT / "tests" / "rig" / "null-gpus"
@@ -115,7 +116,7 @@ def json_lines(text):
 
 def sampled(items):
     """Under the sanitizers a process takes fifty times as long to start, so long series are thinned out there."""
-    return list(items)[:: 8 if SANITIZED else 1]
+    return list(items)[:: 8 if SANITIZED or EMULATED else 1]
 
 
 def cases(name):

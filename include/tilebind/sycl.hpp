@@ -22,7 +22,7 @@ namespace tilebind {
 /// The SYCL devices that a program can compute on, with one of them chosen. Safe to share between threads.
 /// It follows the process's later bindings, so a program may count, bind and get in any order.
 // The tag keeps the inline code of two releases apart in one process; it moves with the C++ library's soname.
-class [[gnu::abi_tag("tilebind_0_3")]] SyclDevices {
+class [[gnu::abi_tag("tilebind_0_4")]] SyclDevices {
   public:
     /// Starts the SYCL runtime. Throws where the hierarchy cannot give the scaling.
     explicit SyclDevices(Scaling scaling = Scaling::explicit_tiles, DeviceType type = DeviceType::gpu,

@@ -1,3 +1,5 @@
+import os
+
 from spack.package import *
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 
@@ -5,12 +7,14 @@ from spack_repo.builtin.build_systems.cmake import CMakePackage
 class Tilebind(CMakePackage):
     """Binds each rank to its GPU tile, with the nearest cores, memory and NIC.
 
-    There is no public source archive, so build a checkout: `spack dev-build tilebind@0.3.0`.
+    `./dev archive` fills in the version and the checksum. Keep the source archive in the folder of this file.
     """
+
+    url = f"file://{os.path.dirname(os.path.abspath(__file__))}/tilebind-@VERSION@.tar.gz"
 
     license("Apache-2.0")
 
-    version("0.3.0")
+    version("@VERSION@", sha256="@SHA256@")
 
     variant("sycl", default=False, description="Build the module that asks the SYCL runtime")
     variant("slurm", default=False, description="Build the Slurm plugin")

@@ -1,5 +1,6 @@
 """The installed product, used from outside the checkout."""
 
+import os
 import re
 import shutil
 import sys
@@ -7,7 +8,7 @@ import sys
 import pytest
 from installs import install, unpack
 from launches import MANY_CPUS
-from manual import block
+from manual import block, broken_links
 from support import (
     BUILD,
     MASK,
@@ -21,7 +22,7 @@ from support import (
     needs_sycl,
     sycl_environment,
 )
-from wheels import AS_DEV_BUILDS, PIP, build_environment
+from wheels import IN_THE_SOURCE, PIP, QUICK, build_environment
 
 CONSUMER = """
 cmake_minimum_required(VERSION 3.25)
@@ -61,13 +62,29 @@ def test_the_main_job(prefix):
     assert_runs_the_main_job(prefix / "bin" / "tilebind", cwd=prefix)
 
 
+def test_the_installed_manual_is_whole(prefix):
+    manual = prefix / "share/doc/tilebind"
+    assert sorted(os.listdir(manual / "docs")) == sorted(set(os.listdir(ROOT / "docs")) - {"sphinx"})
+    assert broken_links(manual) == []
+
+
+def test_the_version_stands_in_one_place():
+    version = execute(TILEBIND, "--version").stdout.split()[1]
+    holders = execute("git", "grep", "-lE", rf"(^|[^.0-9a-z]){re.escape(version)}\b", cwd=ROOT).stdout.split()
+    assert holders == ["CHANGELOG.md", "CMakeLists.txt"]
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == version
+    # A header cannot read it, and must change its tag with the C++ library's soname.
+    assert 'abi_tag("tilebind_{}_{}")'.format(*version.split(".")) in (ROOT / "include/tilebind/sycl.hpp").read_text()
+
+
 @pytest.mark.slow
+@pytest.mark.xdist_group("packages")
 def test_pip_installs_from_git_without_sycl(tmp_path):
     checkout, environment = copy_of_checkout(tmp_path / "checkout"), tmp_path / "environment"
     execute(sys.executable, "-m", "venv", "--without-pip", environment)
     python = environment / "bin" / "python"
-    settings = [*AS_DEV_BUILDS, "--config-settings=cmake.define.TILEBIND_SYCL=OFF"]
-    env = build_environment(sycl=False, base=tmp_path) | {"TMPDIR": tmp_path}
+    settings = [IN_THE_SOURCE, "--config-settings=cmake.define.TILEBIND_SYCL=OFF"]
+    env = build_environment(sycl=False, base=tmp_path) | QUICK | {"TMPDIR": tmp_path}
     execute(*PIP, "--python", python, "install", f"git+file://{checkout}", *settings, env=env, timeout=900)
     checkout.rename(tmp_path / "gone")
     script = "import tilebind, tilebind.sycl as s; print(tilebind.plan(12, 'aurora').ranks[3].devices, s.get_devices())"
@@ -78,13 +95,14 @@ def test_pip_installs_from_git_without_sycl(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("packages")
 def test_the_readmes_two_lines(tmp_path):
     """Unoptimised, to save minutes."""
     checkout = copy_of_checkout(tmp_path / "checkout")
     (checkout / "app").write_text("#!/bin/sh\necho $TILEBIND_DEVICE\n")
     (checkout / "app").chmod(0o755)
     mpiexec = f'PATH=~/.local/bin:$PATH; mpiexec() {{ {MANY_CPUS} 208 mpiexec.mpich "$@"; }}\n'
-    env = {"HOME": tmp_path, "CMAKE_BUILD_TYPE": "None", "CMAKE_BUILD_PARALLEL_LEVEL": 2, "TILEBIND_NODE": "aurora"}
+    env = build_environment(sycl=False, base=tmp_path) | QUICK | {"HOME": tmp_path, "TILEBIND_NODE": "aurora"}
     output = execute("bash", "-ec", mpiexec + block("README.md", "cmake"), env=env, cwd=checkout, timeout=900).stdout
     assert sorted(re.findall(r"^gpu.*", output, re.M)) == [f"gpu{card}.{tile}" for card in range(6) for tile in (0, 1)]
 

@@ -1,5 +1,6 @@
-"""The tarball and the wheel, in a root file system that holds glibc 2.28 and little else."""
+"""The files of `./dev release`: in a root that holds glibc 2.28 and little else, and those for Arm under emulation."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -8,7 +9,7 @@ import zipfile
 
 import pytest
 from installs import libdir, pkg_config, tool_folder, unpack
-from manual import block
+from manual import block, broken_links
 from pals import PALS, as_on_aurora, assert_recipe_holds, aurora_recipes
 from support import (
     MASK,
@@ -24,6 +25,7 @@ from support import (
     numbers,
     plan,
 )
+from wheels import PIP, QUICK, build_environment
 
 PORTABLE = tool_folder("TILEBIND_TEST_PORTABLE")
 pytestmark = [
@@ -33,6 +35,8 @@ pytestmark = [
     pytest.mark.skipif(not PORTABLE or os.geteuid() != 0, reason="needs root and conda, under ./dev test --slow"),
 ]
 PYTHON = "/opt/python/bin/python"
+SOURCE = r"tilebind-[\d.]+tar.gz"
+OWN_PYTHON = f"python-{sys.version_info.major}.{sys.version_info.minor}"
 # The mounts end with the command. Python is a user's own, and brings no hwloc.
 ENTER = """set -e; root=$1 python=$2; shift 2
 for folder in proc sys dev; do mount --rbind /$folder "$root/$folder"; done
@@ -41,16 +45,21 @@ exec chroot "$root" "$@"
 """
 
 
-def built(command):
-    output = execute(ROOT / "dev", command, env=os.environ, timeout=1800)
-    return ROOT / re.findall(r"dist/tilebind-[\w.-]+", output.stdout + output.stderr)[-1]
+@pytest.fixture(scope="module")
+def release():
+    """Finds one of the release's files by the end of its name."""
+    execute(ROOT / "dev", "release", env=os.environ, timeout=3600)
+    names = (ROOT / "dist/SHA256SUMS").read_text().split()[1::2]
+    python = f"cp{sys.version_info.major}{sys.version_info.minor}"
+    ours = [name for name in names if not name.endswith(".whl") or python in name]
+    return lambda end: ROOT / "dist" / next(name for name in ours if re.search(f"{end}$", name))
 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory, wheel):
     """Enterprise Linux 8's own glibc, which conda-forge repacks as its sysroot. The wheel's build fetches it."""
     folder = tmp_path_factory.mktemp("root")
-    shutil.copytree(next(PORTABLE.glob("compiler/*/sysroot/lib64")), folder / "lib64", symlinks=True)
+    shutil.copytree(next(PORTABLE.glob("x86_64/compiler/*/sysroot/lib64")), folder / "lib64", symlinks=True)
     (folder / "lib").symlink_to("lib64")
     for name in ("proc", "sys", "dev", "tmp", "opt/python"):
         (folder / name).mkdir(parents=True)
@@ -59,24 +68,22 @@ def root(tmp_path_factory, wheel):
 
 
 def inside(root):
-    python = PORTABLE / f"python-{sys.version_info.major}.{sys.version_info.minor}"
-    return ["unshare", "-m", "sh", "-c", ENTER, "enter", root, python]
+    return ["unshare", "-m", "sh", "-c", ENTER, "enter", root, PORTABLE / OWN_PYTHON]
 
 
 @pytest.fixture(scope="module")
-def wheel():
-    return built("wheel")
+def wheel(release):
+    return release("x86_64.whl")
 
 
 @pytest.fixture(scope="module")
-def prefix(root, wheel):
-    """After the wheel, whose Python the root needs."""
-    return unpack(built("tarball"), root / "unpacked").rename(root / "opt/moved")
+def prefix(root, release):
+    return unpack(release("x86_64.tar.gz"), root / "unpacked").rename(root / "opt/moved")
 
 
-def assert_binds_two_ranks(root, *command):
-    env = {"TILEBIND_NODE": "pvc:1x2", "PYTHONPATH": "/opt/site", "PATH": os.environ["PATH"] + ":/usr/sbin"}
-    ranks = json_lines(execute(*MPIEXEC["mpich"], "-n", 2, *inside(root), *command, env=env).stdout)
+def assert_binds_two_ranks(*command, around=(), site="/opt/site"):
+    env = {"TILEBIND_NODE": "pvc:1x2", "PYTHONPATH": site, "PATH": os.environ["PATH"] + ":/usr/sbin"}
+    ranks = json_lines(execute(*around, *MPIEXEC["mpich"], "-n", 2, *command, env=env).stdout)
     planned = plan("pvc:1x2", "-n", 2)
     expected = list(zip(column(planned, MASK), map(numbers, column(planned, "cpus"))))
     assert sorted((got[MASK], got["cpus"]) for got in ranks) == expected
@@ -90,7 +97,7 @@ def test_the_root_is_too_old_for_the_ordinary_build(root, wheel):
 
 
 def test_the_tarball_runs_the_main_job(root, prefix):
-    assert_binds_two_ranks(root, "/opt/moved/bin/tilebind", "run", "--", PYTHON, "-S", "/show_rank.py")
+    assert_binds_two_ranks(*inside(root), "/opt/moved/bin/tilebind", "run", "--", PYTHON, "-S", "/show_rank.py")
     assert "No fault" in execute(*inside(root), "/opt/moved/bin/tilebind", "check", "--node", "aurora").stdout
 
 
@@ -131,8 +138,8 @@ def test_the_wheel_runs_the_main_job(root, wheel):
     assert "manylinux_2_28" in wheel.name
     shutil.copy(wheel, root)
     execute(*inside(root), PYTHON, "-m", "pip", "install", "--no-index", "--target", "/opt/site", f"/{wheel.name}")
-    assert_binds_two_ranks(root, "/opt/site/bin/tilebind", "run", "--", PYTHON, "-S", "/show_rank.py")
-    assert_binds_two_ranks(root, PYTHON, "-c", "import tilebind; tilebind.bind(); import show_rank")
+    assert_binds_two_ranks(*inside(root), "/opt/site/bin/tilebind", "run", "--", PYTHON, "-S", "/show_rank.py")
+    assert_binds_two_ranks(*inside(root), PYTHON, "-c", "import tilebind; tilebind.bind(); import show_rank")
 
 
 def test_programs_build_on_the_tarball_beside_another_hwloc(prefix, tmp_path):
@@ -146,17 +153,23 @@ def test_programs_build_on_the_tarball_beside_another_hwloc(prefix, tmp_path):
         execute(tmp_path / program, env={"LD_LIBRARY_PATH": libdir(prefix)})
 
 
-def test_no_file_names_the_build_host_or_shows_its_hwloc(prefix, wheel, tmp_path):
-    zipfile.ZipFile(wheel).extractall(tmp_path)
-    files = [path for top in (prefix, tmp_path) for path in top.rglob("*") if path.is_file() and not path.is_symlink()]
+@pytest.mark.parametrize(("arch", "machine"), [("x86_64", "X86-64"), ("aarch64", "AArch64")])
+def test_the_files_are_whole_and_name_neither_the_build_host_nor_its_hwloc(release, arch, machine, tmp_path):
+    unpack(release(f"{arch}.tar.gz"), tmp_path / "tarball")
+    zipfile.ZipFile(release(f"{arch}.whl")).extractall(tmp_path / "wheel")
+    shares = [*tmp_path.glob("*/*/share"), *tmp_path.glob("wheel/*/data/share")]
+    assert [broken_links(share / "doc/tilebind") for share in shares] == [[], []]
+    assert all("--gpus-per-rank" in (share / "man/man1/tilebind.1").read_text().replace("\\", "") for share in shares)
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()]
     for folder in (ROOT, PORTABLE.parent):
         assert [path for path in files if f"{folder}/".encode() in path.read_bytes()] == []
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     assert len(binaries) == 6
     for path in binaries:
-        assert not re.search(
-            r" hwloc_|libhwloc|libstdc|R(UN)?PATH", execute("readelf", "-dW", "--dyn-syms", path).stdout
-        ), path
+        listing = execute("readelf", "-hdlW", "--dyn-syms", path).stdout
+        assert machine in listing and not re.search(r" hwloc_|libhwloc|libstdc|R(UN)?PATH", listing), path
+        # Grace systems often have pages of 64 KiB, and load nothing that is aligned to less.
+        assert arch != "aarch64" or set(re.findall(r"^ +LOAD .* (\w+)$", listing, re.M)) == {"0x10000"}, path
 
 
 def test_a_site_follows_the_manual(prefix, tmp_path):
@@ -178,3 +191,63 @@ def test_a_site_follows_the_manual(prefix, tmp_path):
         f"{tmp_path}/tilebind/lib/libtilebind.so.1"
         in execute("ldd", tmp_path / "tilebind/lib/tilebind_spank.so").stdout
     )
+
+
+def test_the_source_archive_runs_the_main_job(release, tmp_path):
+    source = unpack(release(SOURCE), tmp_path / "unpacked")
+    env = build_environment(sycl=False, base=tmp_path) | QUICK
+    line = block("docs/install.md", "cmake -B").replace("DIR", str(tmp_path / "prefix"))
+    execute("bash", "-ec", line, env=env, cwd=source, timeout=1800)
+    shutil.rmtree(source)
+    assert_binds_two_ranks(tmp_path / "prefix/bin/tilebind", "run", "--", *SHOW_RANK)
+
+
+def test_the_spack_recipe_names_the_archive(release):
+    archive, recipe = release(SOURCE), release("package.py").read_text()
+    version = execute(TILEBIND, "--version").stdout.split()[1]
+    assert f'version("{version}", sha256="{hashlib.sha256(archive.read_bytes()).hexdigest()}")' in recipe
+    assert f'/{archive.name}"' in recipe
+
+
+@pytest.fixture(scope="module")
+def on_arm(release):
+    return [ROOT / "tests/rig/on-arm", next(PORTABLE.glob("aarch64/compiler/*/sysroot"))]
+
+
+@pytest.fixture(scope="module")
+def arm_command(release, tmp_path_factory):
+    return unpack(release("aarch64.tar.gz"), tmp_path_factory.mktemp("arm")) / "bin/tilebind"
+
+
+def test_the_arm_tarball_runs_the_main_job(on_arm, arm_command):
+    assert_binds_two_ranks(arm_command, "run", "--", *SHOW_RANK, around=on_arm)
+
+
+def test_the_arm_tarball_plans_the_grace_nodes_alike(on_arm, arm_command):
+    for node in ("alps", "jupiter", "gb200"):
+        question = ["plan", "--json", "--node", node]
+        assert execute(*on_arm, arm_command, *question).stdout == execute(TILEBIND, *question).stdout
+
+
+def test_the_arm_tarball_passes_the_commands_tests(on_arm, arm_command, tmp_path):
+    """tests/conftest.py thins them out for a folder of this name."""
+    folder = tmp_path / "emulated"
+    folder.mkdir()
+    (folder / "tilebind").symlink_to(arm_command)
+    tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/t", "tests/cli"]
+    # The test drivers are libraries of this machine's.
+    tests += ["-m", "not slow", "--ignore=tests/cli/test_drivers.py"]
+    env = {"TILEBIND_TEST_BUILD": folder, "CI": os.environ.get("CI", "")}
+    summary = execute(*on_arm, *tests, env=env, cwd=ROOT, timeout=1800).stdout
+    assert int(re.search(r"(\d+) passed", summary)[1]) > 70
+
+
+def test_the_arm_wheel_imports_plans_and_binds(release, on_arm, tmp_path):
+    for_arm = ["--platform", "manylinux_2_28_aarch64", "--no-deps", "--no-index", "--target", tmp_path]
+    execute(*PIP, "install", *for_arm, release("aarch64.whl"))
+    python = PORTABLE / "aarch64" / OWN_PYTHON / "bin/python"
+    script = "import os, tilebind; print(os.uname().machine, tilebind.plan(4, 'jupiter').ranks[3].devices)"
+    assert execute(*on_arm, python, "-c", script, env={"PYTHONPATH": tmp_path}).stdout == "aarch64 ['gpu3']\n"
+    shutil.copy(SHOW_RANK[-1], tmp_path)
+    for start in (["-c", "import tilebind; tilebind.bind(); import show_rank"], ["-m", "tilebind", "run", *SHOW_RANK]):
+        assert_binds_two_ranks(python, *start, around=on_arm, site=tmp_path)
