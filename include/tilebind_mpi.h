@@ -1,4 +1,5 @@
-/* Binding by communicator. This header is compiled with the program's own MPI, so that the library links none. */
+/** @file
+ * Binding by communicator. This header is compiled with the program's own MPI, so that the library links none. */
 #ifndef TILEBIND_MPI_H
 #define TILEBIND_MPI_H
 
@@ -32,7 +33,7 @@ static inline int tilebind_mpi_allgather(const char* own, int bytes, char* all, 
     return MPI_Allgather(own, bytes, MPI_CHAR, all, bytes, MPI_CHAR, *(MPI_Comm*)communicator) != MPI_SUCCESS;
 }
 
-/* Binds this rank by its place among the communicator's ranks on this node, and gives a plan that holds its share.
+/** Binds this rank by its place among the communicator's ranks on this node, and gives a plan that holds its share.
  * Collective, also where it fails. It writes no mask, since MPI_Init may have started the GPU driver: any
  * tilebind_choice, made before or afterwards, then gives the rank's own device. */
 static inline tilebind_status tilebind_bind_mpi(MPI_Comm communicator, const char* node,

@@ -1,4 +1,4 @@
-"""Runs an unchanged PyTorch script so that device LOCAL_RANK is the rank's own.
+"""Runs an unchanged PyTorch script so that device LOCAL_RANK is the rank's own. Use either line::
 
     torchrun --nproc-per-node 4 -m tilebind.torch [--OPTION=VALUE...] train.py [ARGUMENT...]
     PYTHON_EXEC=tilebind-python torchrun --nproc-per-node 4 train.py [ARGUMENT...]

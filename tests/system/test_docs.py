@@ -2,13 +2,23 @@
 
 import re
 import socket
+import sys
 
 import pytest
-from manual import PAGES
+from manual import PAGES, broken_links
 from support import BUILD, ROOT, execute, tilebind
 
 WALKTHROUGH = ROOT / "docs" / "walkthrough.md"
-ON_POLARIS = ("plans.md", "threads.md", "options.md", "launchers.md", "applications.md", "troubleshooting.md")
+ON_POLARIS = (
+    "plans.md",
+    "guarantees.md",
+    "frameworks.md",
+    "threads.md",
+    "options.md",
+    "launchers.md",
+    "applications.md",
+    "troubleshooting.md",
+)
 
 
 def blocks(language):
@@ -106,13 +116,11 @@ def test_the_command_reference_is_current():
     assert (ROOT / "docs" / "cli.md").read_text() == tilebind("manual", "--markdown").stdout
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
 def test_links_lead_somewhere():
-    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
-        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
-            linked = page.parent / target if target else page
-            assert linked.exists() and (not anchor or anchor in anchors(linked)), f"{page.name}: {target}#{anchor}"
+    assert broken_links(ROOT) == []
+
+
+def test_the_sites_check_finds_broken_links(tmp_path):
+    (tmp_path / "a.html").write_text('<p id="here"><a href="#here"></a><a href="a.html#gone"></a><img src="gone.svg">')
+    found = execute(sys.executable, ROOT / "scripts/site_links.py", tmp_path, status=1).stderr
+    assert re.findall(r": (.*) leads nowhere", found) == ["a.html#gone", "gone.svg"]

@@ -7,6 +7,7 @@ from ._device import SyclPlatform, checked_verbosity
 
 
 def get_platforms() -> list[SyclPlatform]:
+    """The SYCL runtime's platforms."""
     return [SyclPlatform._wrap(index) for index in range(len(_runtime.platforms()))]
 
 

@@ -33,34 +33,42 @@ def get_num_devices(
 
 
 def get_composite_devices() -> list[SyclDevice]:
+    """The cards that the tiles make up under COMBINED."""
     return [SyclDevice._wrap(card) for card in _runtime.composites()]
 
 
 def has_cpu_devices() -> bool:
+    """Whether the runtime shows a CPU."""
     return get_num_devices(device_type="cpu") > 0
 
 
 def has_gpu_devices() -> bool:
+    """Whether the runtime shows a GPU."""
     return get_num_devices(device_type="gpu") > 0
 
 
 def has_accelerator_devices() -> bool:
+    """Whether the runtime shows an accelerator."""
     return get_num_devices(device_type="accelerator") > 0
 
 
 def select_default_device() -> SyclDevice:
+    """The device with the best default score."""
     return SyclDevice()
 
 
 def select_cpu_device() -> SyclDevice:
+    """The device that the filter string "cpu" selects. Raises SyclDeviceCreationError if there is none."""
     return SyclDevice("cpu")
 
 
 def select_gpu_device() -> SyclDevice:
+    """The device that the filter string "gpu" selects. Raises SyclDeviceCreationError if there is none."""
     return SyclDevice("gpu")
 
 
 def select_accelerator_device() -> SyclDevice:
+    """The device that the filter string "accelerator" selects. Raises SyclDeviceCreationError if there is none."""
     return SyclDevice("accelerator")
 
 

@@ -6,6 +6,8 @@ from .._errors import NotFound
 
 
 class backend_type(Enum):
+    """The runtime behind a device."""
+
     all = auto()
     cuda = auto()
     hip = auto()
@@ -14,6 +16,8 @@ class backend_type(Enum):
 
 
 class device_type(Enum):
+    """The kinds of device."""
+
     all = auto()
     accelerator = auto()
     automatic = auto()
@@ -23,6 +27,8 @@ class device_type(Enum):
 
 
 class global_mem_cache_type(Enum):
+    """What a device's cache of global memory holds."""
+
     indeterminate = auto()
     none = auto()
     read_only = auto()
