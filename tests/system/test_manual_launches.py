@@ -16,10 +16,10 @@ from slurm_rig import PRETEND_SLURM, release_variables
 from small_node import many_cpus
 from support import BUILD, ON_LOOPBACK, ROOT, SHOW_RANK, ask, execute, json_lines, numbers, write_node
 
-# These launchers cannot be installed. test_launchers.py has their variables, and test_pals.py a stand-in.
-OUT_OF_REACH = ("jsrun ", "horovodrun ", "mpiexec -n 24 --ppn ")
-WHOLE_NODE_SERVER = "tilebind run -- vllm serve MODEL -tp 4"
+# These launchers and pyxis cannot be installed. test_launchers.py has their variables, and test_pals.py a stand-in.
+OUT_OF_REACH = ("jsrun ", "horovodrun ", "mpiexec -n 24 --ppn ", "srun --container-image")
 PROGRAMS = ["app", "task", "gmx", "gmx_mpi", "lmp", "warpx.3d", "vllm", "nsys", "gdb", "apptainer"]
+PROGRAMS += ["sglang", "trtllm-serve", "dask"]
 STARTS = {
     "plain": ("mpiexec", "tilebind"),
     "torch": ("torchrun", "deepspeed"),
@@ -77,9 +77,6 @@ def test_under_mpich_or_alone(line, folder):
         # The ranks' output is in the logs.
         first_log = min(folder.glob("tilebind-tune-*/*"))
         assert_bound(line, subprocess.CompletedProcess(line, 0, first_log.read_text(), ""), "polaris")
-    elif line == WHOLE_NODE_SERVER:
-        [server] = json_lines(result.stdout)
-        assert len(server["cpus"]) == 64 and "CUDA_VISIBLE_DEVICES" not in server
     else:
         assert_bound(line, result, "polaris")
 
