@@ -264,9 +264,6 @@ tilebind_status tilebind_assign(const tilebind_node* node, const tilebind_proces
 tilebind_status tilebind_share_apply(const tilebind_share* share);
 /** @} */
 
-/** @name The schedulers' plugins
- * The plugins hold no rule of their own. A scheduler is "slurm" or "flux".
- * @{ */
 /** Whether a launch line binds by itself, or starts an interactive shell. */
 typedef enum { TILEBIND_LINE_PLAIN, TILEBIND_LINE_BOUND, TILEBIND_LINE_INTERACTIVE } tilebind_line;
 /** What a plugin knows of one task. */
@@ -279,6 +276,10 @@ typedef struct {
     int word_count;
     const char* const* command;
 } tilebind_plugin_task;
+
+/** @name The schedulers' plugins
+ * The plugins hold no rule of their own. A scheduler is "slurm" or "flux".
+ * @{ */
 /** Fails for a value that the plugin's flag does not take. */
 tilebind_status tilebind_plugin_check(const char* typed);
 /** In the launcher's own process: reads its command line and its variables. */

@@ -84,7 +84,7 @@ collect_licences() {
 
 need_conda() {
     need_conda_environment "$@" && return
-    echo "dev: the release's files are built with conda-forge's tools; install micromamba or conda" >&2
+    echo "dev: this needs $2 from conda-forge; install micromamba or conda" >&2
     return 1
 }
 

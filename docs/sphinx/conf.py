@@ -28,6 +28,8 @@ autoapi_dirs = [ROOT / "python/tilebind"]
 autoapi_generate_api_docs = False
 
 html_theme = "furo"
+html_static_path = ["manual.css"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 html_copy_source = False
 
@@ -46,8 +48,9 @@ def contents(readme):
 
 
 def headers():
-    """A section for each C++ header that declares something for users."""
-    names = sorted(path.name for path in (ROOT / "include/tilebind").glob("*.hpp"))
+    """A section for each C++ header that declares something for users, with the most used ones first."""
+    first = ["launch.hpp", "plan.hpp", "choice.hpp", "sycl.hpp", "mpi.hpp"]
+    names = dict.fromkeys(first + sorted(path.name for path in (ROOT / "include/tilebind").glob("*.hpp")))
     return "".join(
         f"\n{name}\n{'-' * len(name)}\n\n.. doxygenfile:: {name}\n"
         for name in names
