@@ -46,6 +46,7 @@ fetch_hwloc_source() {
 }
 
 # Linux's own files tell hwloc all that tilebind asks of it, so it needs no plugin and no other library.
+# --disable-pci would also end its reading of the PCI bus from those files, and with that every GPU and network card.
 build_static_hwloc() {
     local prefix=$target_root/hwloc
     [[ $(cat "$prefix/.source" 2>/dev/null) == "from ${HWLOC_SOURCE:-Debian}" ]] && return
@@ -56,9 +57,10 @@ build_static_hwloc() {
         cd "$prefix/source" || exit
         fetch_hwloc_source
         ./configure -q --host="$arch-conda-linux-gnu" --prefix="$prefix" --localstatedir=/var --enable-static --with-pic \
-            --disable-{shared,dependency-tracking,libxml2,libudev,pci,cairo,opencl,cuda,nvml,rsmi,levelzero,gl,readme} \
+            --disable-{shared,dependency-tracking,libxml2,libudev,cairo,opencl,cuda,nvml,rsmi,levelzero,gl,readme} \
             CC="${portable_cc}gcc" CFLAGS="-O2 -w -ffunction-sections -fdata-sections -ffile-prefix-map=$PWD=." \
-            AR="${portable_cc}ar" RANLIB="${portable_cc}ranlib" NM="${portable_cc}nm" STRIP="${portable_cc}strip" PKG_CONFIG="$(type -P pkg-config)"
+            AR="${portable_cc}ar" RANLIB="${portable_cc}ranlib" NM="${portable_cc}nm" STRIP="${portable_cc}strip" \
+            PKG_CONFIG="$(type -P pkg-config)" PKG_CONFIG_LIBDIR="$prefix" PKG_CONFIG_PATH=""
         make -s -j "$(nproc)" -C include install
         make -s -j "$(nproc)" -C hwloc install
         install -D -m644 -t "$prefix/lib/pkgconfig" hwloc.pc
@@ -135,8 +137,10 @@ wheel() (
     rm -rf "$build/package"
     "$python/bin/python" -m pip wheel -q --no-build-isolation -w "$build/package" . \
         --config-settings={build-dir="$build",cmake.build-type=Release} "${definitions[@]/#/--config-settings=cmake.define.}"
-    # It gives the tag only to a wheel that has earned it.
-    PATH=$python/bin:$PATH auditwheel repair --only-plat --plat "manylinux_2_28_$arch" -w dist "$build"/package/*.whl
+    # It gives a tag only to a wheel that has earned it. For another architecture it must choose the tag, which may be older.
+    local tag=auto
+    [[ $arch != "$HOSTTYPE" ]] || tag=manylinux_2_28_$arch
+    PATH=$python/bin:$PATH auditwheel repair --only-plat --plat "$tag" -w dist "$build"/package/*.whl
 )
 
 # The archive is also Python's source distribution. The Spack recipe holds its checksum, and so cannot be inside it.

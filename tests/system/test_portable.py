@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 from installs import libdir, pkg_config, tool_folder, unpack
+from machine import Machine
 from manual import block, broken_links
 from pals import PALS, as_on_aurora, assert_recipe_holds, aurora_recipes
 from support import (
@@ -223,6 +224,24 @@ def test_the_arm_tarball_runs_the_main_job(on_arm, arm_command):
     assert_binds_two_ranks(arm_command, "run", "--", *SHOW_RANK, around=on_arm)
 
 
+def test_every_package_finds_the_gpus_and_network_cards(release, on_arm, tmp_path):
+    """Their hwloc is their own, so a model of a node would not show that it reads the PCI bus."""
+    machine = Machine(tmp_path / "machine")
+    machine.nvidia("0000:10:00.0", 0)
+    machine.nic("0000:20:00.0", "15b3:1021", "0207", "ib0", 0, rdma="mlx5_0")
+    env = machine.env | {"TILEBIND_CACHE": "off"}
+    commands = []
+    for arch in ("x86_64", "aarch64"):
+        commands.append(unpack(release(f"{arch}.tar.gz"), tmp_path / arch) / "bin/tilebind")
+        zipfile.ZipFile(release(f"{arch}.whl")).extractall(tmp_path / f"wheel-{arch}")
+        commands += tmp_path.glob(f"wheel-{arch}/*/scripts/tilebind")
+        commands[-1].chmod(0o755)
+    for command in commands:
+        [share] = json_lines(execute(*on_arm, command, "run", "--dry-run", "--json", env=env).stdout)
+        assert ([device["pci"] for device in share["devices"]], share["nics"]) == (["0000:10:00.0"], ["ib0"]), command
+    assert len(commands) == 4
+
+
 def test_the_arm_tarball_plans_the_grace_nodes_alike(on_arm, arm_command):
     for node in ("alps", "jupiter", "gb200"):
         question = ["plan", "--json", "--node", node]
@@ -237,14 +256,16 @@ def test_the_arm_tarball_passes_the_commands_tests(on_arm, arm_command, tmp_path
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/t", "tests/cli"]
     # The test drivers are libraries of this machine's.
     tests += ["-m", "not slow", "--ignore=tests/cli/test_drivers.py"]
+    # QEMU has no memory policies, reorders the environment and clears the blocked signals.
+    tests += ["-k", "not (memory_policy_is_applied or never_give_device_0 or signals_pass_through)"]
     env = {"TILEBIND_TEST_BUILD": folder, "CI": os.environ.get("CI", "")}
     summary = execute(*on_arm, *tests, env=env, cwd=ROOT, timeout=1800).stdout
     assert int(re.search(r"(\d+) passed", summary)[1]) > 70
 
 
 def test_the_arm_wheel_imports_plans_and_binds(release, on_arm, tmp_path):
-    for_arm = ["--platform", "manylinux_2_28_aarch64", "--no-deps", "--no-index", "--target", tmp_path]
-    execute(*PIP, "install", *for_arm, release("aarch64.whl"))
+    tags = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 29)]
+    execute(*PIP, "install", *tags, "--no-deps", "--no-index", "--target", tmp_path, release("aarch64.whl"))
     python = PORTABLE / "aarch64" / OWN_PYTHON / "bin/python"
     script = "import os, tilebind; print(os.uname().machine, tilebind.plan(4, 'jupiter').ranks[3].devices)"
     assert execute(*on_arm, python, "-c", script, env={"PYTHONPATH": tmp_path}).stdout == "aarch64 ['gpu3']\n"
