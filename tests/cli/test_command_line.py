@@ -49,6 +49,11 @@ def test_help_leads_with_the_line_to_type_and_five_options(words):
     }
 
 
+def test_help_names_the_line_for_torchrun_and_the_manual():
+    text = tilebind("--help").stdout
+    assert "-m tilebind.torch" in text and "share/doc/tilebind/README.md" in text
+
+
 def test_help_lists_every_command():
     commands = re.findall(r"^## tilebind (\w+)", tilebind("manual", "--markdown").stdout, re.M)
     assert sorted(re.findall(r"^  (\w+)  ", tilebind("--help").stdout, re.M)) == sorted(commands)

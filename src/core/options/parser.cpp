@@ -194,6 +194,7 @@ Arguments parse_up_to_command(const std::vector<CommandSyntax>& commands, std::s
             for (const auto& command : commands)
                 if (is_among(command.name, names)) footer += fmt::format("  {:28}{}\n", command.name, command.summary);
         }
+        footer += "\nThe manual starts at share/doc/tilebind/README.md in the installation.\n";
         return fmt::format("{}\nExample:\n  {}", footer, "tilebind plan --node aurora -n 12");
     });
     if (parse_into(arguments, app, words)) arguments.operands = rest_of(app, words);

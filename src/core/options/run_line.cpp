@@ -15,8 +15,9 @@ CommandSyntax run_syntax() {
                           {.name = torch_script_switch, .argument = "", .help = "", .is_hidden = true}}),
             "mpiexec -n 4 tilebind run --fill --verbose -- ./app",
             "",
-            "\n\nPut `tilebind run --` before your program, and leave the rest of the line as it is:\n"
-            "  mpiexec -n 12 tilebind run -- ./app\n"};
+            "\n\nPut `tilebind run --` before your program. torchrun takes a module instead:\n"
+            "  mpiexec -n 12 tilebind run -- ./app\n"
+            "  torchrun --nproc-per-node 4 -m tilebind.torch train.py\n"};
 }
 
 void require_program(const Arguments& arguments) {
