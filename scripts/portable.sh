@@ -135,8 +135,8 @@ wheel() (
         export _PYTHON_HOST_PLATFORM=linux-$arch SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-$arch-linux-gnu.so
     fi
     rm -rf "$build/package"
-    "$python/bin/python" -m pip wheel -q --no-build-isolation -w "$build/package" . \
-        --config-settings={build-dir="$build",cmake.build-type=Release} "${definitions[@]/#/--config-settings=cmake.define.}"
+    SKBUILD_CMAKE_BUILD_TYPE=Release "$python/bin/python" -m pip wheel -q --no-build-isolation -w "$build/package" . \
+        --config-settings=build-dir="$build" "${definitions[@]/#/--config-settings=cmake.define.}"
     # It gives a tag only to a wheel that has earned it. For another architecture it must choose the tag, which may be older.
     local tag=auto
     [[ $arch != "$HOSTTYPE" ]] || tag=manylinux_2_28_$arch

@@ -1,6 +1,7 @@
 """Which tests are slow, which must share a worker, and which skips CI accepts."""
 
 import os
+import zlib
 from collections import Counter
 
 import pytest
@@ -36,9 +37,12 @@ def every_third_case(items):
 
 
 def emulated_sample(items):
-    """One case of every test of `run`, and of every sixth other test: QEMU translates the program at each start."""
+    """One case of every test of `run`, and of a sixth of the others: QEMU translates the program at each start."""
     tests = {item.function: item for item in items}.values()
-    return [item for index, item in enumerate(tests) if item.path.name == "test_run.py" or index % 6 == 0]
+    # By name, so that a new test does not change which others run.
+    return [
+        item for item in tests if item.path.name == "test_run.py" or zlib.crc32(item.originalname.encode()) % 6 == 0
+    ]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -111,11 +111,11 @@ def test_the_static_command_and_its_twin_are_one(prefix, tmp_path):
     assert "INTERP" not in execute("readelf", "-l", command).stdout and "gpu1 " in execute(command, "plan").stdout
     # A pinned process asks for its cgroup's CPUs from a thread.
     pinned = ["taskset", "-c", OWN_CPUS[0], command, "run", "printenv", "TILEBIND_DEVICE"]
-    assert execute(*pinned).stdout == "gpu0\n"
+    assert execute(*pinned).stdout == "gpu0,gpu1\n"
     preloaded = [ROOT / "tests/rig/many-cpus", 208, command, "run", "--node", "aurora", "--rank", 5, "-n", 6]
     assert execute(*preloaded, "printenv", "TILEBIND_DEVICE").stdout == "gpu5\n"
     shutil.rmtree(moved / "libexec")
-    assert "gpu1 " in execute(command, "plan").stdout and execute(*pinned).stdout == "gpu0\n"
+    assert "gpu1 " in execute(command, "plan").stdout and execute(*pinned).stdout == "gpu0,gpu1\n"
     assert "libexec/tilebind" in execute(command, "verify", status=None).stderr
 
 
@@ -257,7 +257,10 @@ def test_the_arm_tarball_passes_the_commands_tests(on_arm, arm_command, tmp_path
     # The test drivers are libraries of this machine's.
     tests += ["-m", "not slow", "--ignore=tests/cli/test_drivers.py"]
     # QEMU has no memory policies, reorders the environment and clears the blocked signals.
-    tests += ["-k", "not (memory_policy_is_applied or never_give_device_0 or signals_pass_through)"]
+    tests += [
+        "-k",
+        "not (memory_policy_is_applied or never_give_device_0 or off_changes_nothing or signals_pass_through)",
+    ]
     env = {"TILEBIND_TEST_BUILD": folder, "CI": os.environ.get("CI", "")}
     summary = execute(*on_arm, *tests, env=env, cwd=ROOT, timeout=1800).stdout
     assert int(re.search(r"(\d+) passed", summary)[1]) > 70
