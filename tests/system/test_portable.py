@@ -38,6 +38,15 @@ pytestmark = [
 PYTHON = "/opt/python/bin/python"
 SOURCE = r"tilebind-[\d.]+tar.gz"
 OWN_PYTHON = f"python-{sys.version_info.major}.{sys.version_info.minor}"
+NOT_UNDER_QEMU = [
+    "memory_policy",  # It has none.
+    "signals_pass_through",  # It clears the blocked signals.
+    "someone_else",  # The rig's namespace has one user.
+    # It reorders the environment.
+    "never_give_device_0",
+    "off_changes_nothing",
+    "masks_that_make_no_sense",
+]
 # The mounts end with the command. Python is a user's own, and brings no hwloc.
 ENTER = """set -e; root=$1 python=$2; shift 2
 for folder in proc sys dev; do mount --rbind /$folder "$root/$folder"; done
@@ -256,11 +265,7 @@ def test_the_arm_tarball_passes_the_commands_tests(on_arm, arm_command, tmp_path
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/t", "tests/cli"]
     # The test drivers are libraries of this machine's.
     tests += ["-m", "not slow", "--ignore=tests/cli/test_drivers.py"]
-    # QEMU has no memory policies, reorders the environment and clears the blocked signals.
-    tests += [
-        "-k",
-        "not (memory_policy_is_applied or never_give_device_0 or off_changes_nothing or signals_pass_through)",
-    ]
+    tests += ["-k", f"not ({' or '.join(NOT_UNDER_QEMU)})"]
     env = {"TILEBIND_TEST_BUILD": folder, "CI": os.environ.get("CI", "")}
     summary = execute(*on_arm, *tests, env=env, cwd=ROOT, timeout=1800).stdout
     assert int(re.search(r"(\d+) passed", summary)[1]) > 70
