@@ -1,6 +1,7 @@
 #include "decide/layers.hpp"
 
 #include "base/text.hpp"
+#include "decide/method.hpp"
 #include "decide/rebinding.hpp"
 #include "launchers/rank.hpp"
 #include "plan/defaults.hpp"
@@ -123,7 +124,9 @@ void share_cores_among_workers(const Situation& situation, const Launcher& launc
     const bool has_one_thread =
         launcher.programs.get_one_thread && situation.environment.get("OMP_NUM_THREADS") == "1" && keeps_count;
     const auto& node = situation.node;
-    const bool is_pinned = node.is_this_machine && !situation.launch().pinned.contains(node.allowed_cpus);
+    // A pin of the user's own is all that the rank is allowed, and is a pin nonetheless.
+    const bool is_pinned =
+        keeps_to_pins(situation) || (node.is_this_machine && !situation.launch().pinned.contains(node.allowed_cpus));
     if (has_one_thread && !is_pinned && request.ranks != 1 && situation.call().asked.find("share-cores") == nullptr)
         options.offer_default("share-cores", "true", situation.rank.launcher);
 }

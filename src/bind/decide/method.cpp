@@ -38,20 +38,6 @@ bool may_have_other_requests(const Situation& situation, const Options& options)
     });
 }
 
-/// Whether the job may have to keep to its GPUs' home cores, which depends on the pins of all its ranks.
-bool may_stay_at_home(const Situation& situation) {
-    const auto& node = situation.node;
-    const auto& pinned = situation.launch().pinned;
-    if (!node.is_this_machine || pinned.contains(node.allowed_cpus) || has_only_pinned_cpus(situation.launch()))
-        return false;
-    const auto leaves = node.without_integrated(granted_leaves(situation.inherited));
-    const auto home = home_for_pins(node, leaves, node.allowed_cpus, core_count(node, pinned));
-    const auto local = union_of(leaves, [&](DeviceId leaf) { return node.card(leaf).cpus; });
-    // Where the home cores are all that it would get anyway, the answer changes nothing.
-    const auto otherwise = was_given_cpus(node) ? node.allowed_cpus : local & node.allowed_cpus;
-    return !home.empty() && !home.contains(otherwise);
-}
-
 }  // namespace
 
 bool keeps_to_pins(const Situation& situation) {
@@ -75,6 +61,19 @@ bool has_jobs_grant(const Situation& situation) {
 bool shows_several_programs(const Situation& situation) {
     const auto& launch = situation.launch();
     return launch.launcher != nullptr && launch.launcher->programs.several.shows_in(launch.variables);
+}
+
+bool may_stay_at_home(const Situation& situation) {
+    const auto& node = situation.node;
+    const auto& pinned = situation.launch().pinned;
+    if (!node.is_this_machine || pinned.contains(node.allowed_cpus) || has_only_pinned_cpus(situation.launch()))
+        return false;
+    const auto leaves = node.without_integrated(granted_leaves(situation.inherited));
+    const auto home = home_for_pins(node, leaves, node.allowed_cpus, core_count(node, pinned));
+    const auto local = union_of(leaves, [&](DeviceId leaf) { return node.card(leaf).cpus; });
+    // Where the home cores are all that it would get anyway, the answer changes nothing.
+    const auto otherwise = was_given_cpus(node) ? node.allowed_cpus : local & node.allowed_cpus;
+    return !home.empty() && !home.contains(otherwise);
 }
 
 Method method_for(const Situation& situation, const Options& options) {

@@ -20,6 +20,8 @@ bool keeps_to_pins(const Situation& situation);
 bool has_jobs_devices(const Situation& situation);
 /// Whether its CPUs are too.
 bool has_jobs_grant(const Situation& situation);
+/// Whether the job may have to keep to its GPUs' home cores, which depends on the pins of all its ranks.
+bool may_stay_at_home(const Situation& situation);
 bool shows_several_programs(const Situation& situation);
 
 }  // namespace tilebind

@@ -84,10 +84,12 @@ Others others_of(const Situation& situation, const Options& options, const Gathe
     }
     if (others.doubt.empty()) return others;
     others.are_unwrapped = can_plan_without_the_rest(situation, others.peers);
+    // Ranks that each guessed the others' pins could disagree on whether the job stays at home.
+    const bool can_infer = has_jobs_grant(situation) && !may_stay_at_home(situation);
     if (others.are_unwrapped)
         others.method = others.peers[situation.local] ? Method::compared : Method::alone;
     else
-        others.method = has_jobs_grant(situation) ? Method::common : Method::alone;
+        others.method = can_infer ? Method::common : Method::alone;
     return others;
 }
 
