@@ -113,7 +113,8 @@ class Search {
                 return combined.is_sound() && combined.speed() >= factor * leader->speed();
             };
             if (!run(combined, runs_allowed + usual_confirming_runs)) return;
-            const bool needs_second_look = gains(worthwhile_gain) && !gains(plain_gain) && runs_allowed > 1 && can_explore();
+            const bool needs_second_look =
+                gains(worthwhile_gain) && !gains(plain_gain) && runs_allowed > 1 && can_explore();
             if (needs_second_look && !run(combined, runs_allowed + usual_confirming_runs)) return;
             runs_allowed -= count_of(combined.runs);
             if (gains(worthwhile_gain))
