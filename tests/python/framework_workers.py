@@ -13,7 +13,7 @@ from pathlib import Path
 import tilebind
 import torch
 
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "frameworks.md"
 
 
 def report(rank: int, **more: object) -> None:
@@ -32,7 +32,7 @@ def train() -> None:
     import lightning
 
     # The manual's callback. This trainer runs on CPUs, so the device is the one that it would have on GPUs.
-    [recipe] = re.findall(r"^```python\n(class .*?)^```", MANUAL.read_text(), re.S | re.M)
+    [recipe] = re.findall(r"^```python\n(class NextToDevice.*?)^```", MANUAL.read_text(), re.S | re.M)
     names = {"lightning": lightning, "tilebind": tilebind, "torch": torch}
     exec(recipe.replace("trainer.strategy.root_device", "torch.device('cuda', trainer.local_rank)"), names)
 

@@ -36,7 +36,8 @@ def test_the_stubs_match(site, tmp_path):
             "for node in ast.parse(pathlib.Path(core.__file__).with_name('_core.pyi').read_text()).body:",
             "    if isinstance(node, ast.ClassDef):",
             "        real = {name for name in vars(getattr(core, node.name)) if not name.startswith('__')}",
-            "        assert real == {member.name for member in node.body} - {'__init__'}, node.name",
+            "        declared = {member.name for member in node.body if isinstance(member, ast.FunctionDef)}",
+            "        assert real == declared - {'__init__'}, node.name",
             "    elif isinstance(node, ast.FunctionDef):",
             "        getattr(core, node.name)",
         ]
