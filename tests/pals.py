@@ -16,7 +16,8 @@ def aurora_recipes():
         r"^\$ tilebind plan --node aurora -n (\d+)([^|>\n]*)", (ROOT / "docs/cookbook.md").read_text(), re.M
     )
     recipes = [(int(ranks), shlex.split(re.sub(r"--json|--draw|--svg \S+| 2$", "", rest))) for ranks, rest in lines]
-    return [(ranks, options) for ranks, options in recipes if "--for" not in options]
+    # The pretended node has no NUMA nodes to bind memory to. test_booted_kernel.py has those.
+    return [(ranks, options) for ranks, options in recipes if not {"--for", "--mem"} & set(options)]
 
 
 def as_on_aurora(prefix):

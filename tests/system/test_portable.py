@@ -130,7 +130,7 @@ def test_the_static_command_and_its_twin_are_one(prefix, tmp_path):
 
 def test_the_recipes_for_aurora_under_pals(prefix, tmp_path):
     env = as_on_aurora(shutil.copytree(prefix, tmp_path / "site", symlinks=True))
-    for ranks, options in aurora_recipes():
+    for ranks, options in [(12, []), *aurora_recipes()]:
         assert_recipe_holds(ranks, options, env)
     # Without the pretended CPUs nothing is preloaded, so the static copy does the work itself.
     alone = execute(PALS, "tilebind", "run", "--keep-cpus", "--gpus", "gpu5.1", "--", "printenv", MASK, env=env)

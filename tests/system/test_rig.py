@@ -167,7 +167,7 @@ def test_descriptors_through_the_c_api():
     assert set(execute(RIG, program, "gpu1.1", env=rig(2, 2, "COMPOSITE")).stdout.splitlines()) >= {
         "memory_bus_width 64 bits",
         "uuid 8680d50b070001000000000000000002 ",
-        "xe_stack_count 1 ",
+        "xe_cores_per_cluster 8 ",
         "512 EUs",
     }
 
