@@ -20,6 +20,7 @@ from timing import Command, row
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--no-python"]
 STALL_COUNTS_AS = 0.1  # Of the launcher alone.
+LEADERS = 4  # Of all combinations, after one run of each.
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,10 @@ def tuned(launch: Launch, folder: Path) -> dict:
     return json.loads(execute(*contained(tune), env=DRIVER, timeout=600).stdout)
 
 
-def in_turns(launch: Launch, binders: dict[str, Command]) -> dict[str, list[float]]:
+def in_turns(launch: Launch, binders: dict[str, Command], rounds: int = ROUNDS) -> dict[str, list[float]]:
     """The order turns round, to even out any drift. Equal columns are timed once, and a stall is not repeated."""
     rates: dict[tuple, list[float]] = {tuple(binder): [] for binder in binders.values()}
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         for binder in list(rates)[:: -1 if turn % 2 else 1]:
             if rates[binder] != [0]:
                 rates[binder].append(launch.rate(binder))
@@ -95,7 +96,7 @@ def contradict(options: tuple[str, ...]) -> bool:
 
 
 def compare_with_all(launch: Launch, tuning: dict, chosen: tuple[str, ...]) -> None:
-    """The best of many single runs is mostly the luckiest, so it is timed afresh beside the choice."""
+    """The best of many single runs is mostly the luckiest. So the leaders race, and their winner is timed afresh."""
     singles = {trial["options"] for trial in tuning["trials"] if trial["options"].count("--") == 1}
     kinds = [
         "--num-threads share|--num-threads 1|--threads close",
@@ -105,8 +106,10 @@ def compare_with_all(launch: Launch, tuning: dict, chosen: tuple[str, ...]) -> N
     choices = [["", *filter(re.compile(kind).fullmatch, sorted(singles))] for kind in kinds]
     combinations = [tuple(filter(None, options)) for options in itertools.product(*choices)]
     combinations = [options for options in combinations if not contradict(options)]
-    best = max(combinations, key=lambda options: launch.rate(run_with(options)))
-    rates = in_turns(launch, {"chosen": run_with(chosen), "best": run_with(best)})
+    leaders = sorted(combinations, key=lambda options: launch.rate(run_with(options)))[-LEADERS:]
+    race = in_turns(launch, {" ".join(options): run_with(options) for options in leaders}, rounds=3)
+    best = max(leaders, key=lambda options: statistics.median(race[" ".join(options)]))
+    rates = in_turns(launch, {"chosen": run_with(chosen), "best": run_with(best)}, rounds=9)
     part = statistics.median(rates["chosen"]) / statistics.median(rates["best"])
     row(
         f"{launch}: all {len(combinations)} combinations",
