@@ -22,6 +22,7 @@ Recipient recipient_in(const Situation& situation, const RankPlacement& own) {
     recipient.slot = own.slot;
     if (!own.knows_others) recipient.lone_rank = situation.local;
     recipient.far_cores_note = own.far_cores_note;
+    recipient.is_on_first_node = situation.rank.world <= situation.rank.local;
     return recipient;
 }
 
@@ -109,8 +110,6 @@ RankShare first_share(const Situation& situation, const Options& layered, const 
     const auto& share = plan.ranks[own.knows_others ? own.slot : 0];
 
     auto notes = notes_of_plan(own, plan, share);
-    // A correct launch gets this one, so a job of many nodes would get it from each.
-    if (situation.rank.world > situation.rank.local) std::erase(notes, note_on_one_thread);
     append(notes, notes_on_doubt(situation, options, others, gathered));
     append(notes, notes_on_options(situation, options));
     append(notes, notes_on_stacked_masks(situation, options.request, share));

@@ -21,6 +21,7 @@ struct Recipient {
     bool takes_masks = true;               ///< No GPU runtime has read them yet.
     bool takes_local_rank = true;          ///< LOCAL_RANK, under `--see by-rank`.
     bool has_users_thread_count = true;    ///< If OMP_NUM_THREADS is set, neither a launcher nor a binding did that.
+    bool is_on_first_node = true;          ///< Of its job. Some notes are for that node alone.
     std::optional<int> most_threads = {};  ///< For a count that is lowered unasked.
     std::optional<MpsClient> mps = {};
     std::string far_cores_note = {};  ///< In place of the usual one, where the user's own pins are the cause.

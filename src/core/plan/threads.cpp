@@ -89,7 +89,9 @@ void size_pools(const Environment& environment, const Request& request, const Th
 /// Empty if the count needs none.
 std::string thread_note(const Node& node, const Environment& environment, int in_quota, const ThreadRoom& room,
                         const Share& share) {
-    if (share.threads_by == ThreadsBy::pin) return note_on_one_thread;
+    if (share.threads_by == ThreadsBy::pin)
+        return "the launcher had pinned each rank to one core, so each keeps its one thread; --num-threads share gives "
+               "it one for each of its CPUs";
     if (share.threads_by == ThreadsBy::cpus && 2 * in_quota < room.cpus)
         return fmt::format(
             "this job's quota of {} is far below its CPUs, which most thread pools count; --num-threads share keeps "
@@ -140,6 +142,8 @@ void give_thread_counts(const JobPlacement& placement, const Environment& enviro
             .has_users_count = recipient.has_users_thread_count};
         size_pools(environment, request, room, whole_counts, share);
         if (request.num_threads || request.keep_cpus) continue;
+        // A correct launch gets this note, so a job of many nodes would get it from each.
+        if (share.threads_by == ThreadsBy::pin && !recipient.is_on_first_node) continue;
         if (auto note = thread_note(node, environment, in_quota, room, share); !note.empty())
             add_once(plan.notes, std::move(note));
     }

@@ -5,10 +5,6 @@
 
 namespace tilebind {
 
-inline constexpr const char* note_on_one_thread =
-    "the launcher had pinned each rank to one core, so each keeps its one thread; --num-threads share gives it one for "
-    "each of its CPUs";
-
 /// Records how many threads the share has if no count is written.
 void count_inherited_threads(const Environment& environment, Share& share);
 
