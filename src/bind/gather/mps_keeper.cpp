@@ -100,7 +100,7 @@ bool try_to_join(const MpsFolder& folder, const MpsService& service) {
     const auto keeper = open_in(lock, keeper_file, O_RDWR | O_CREAT);
     if (!keeper || !folder.add_client(getpid())) return false;
     const auto space = std::to_string(pid_namespace());
-    if (flock(keeper.get(), LOCK_EX | LOCK_NB) == 0) {
+    if (lock_in_time(keeper, 0s)) {
         write_all(keeper.get(), space);
         start_keeper(folder, service, lock, keeper);
     } else if (read_all(keeper) != space) {
@@ -132,9 +132,7 @@ std::string join_mps(const Observation& observation, const MpsService& service) 
 }
 
 void sweep_abandoned_mps(const Environment& environment) {
-    const std::string chosen(environment.get("TILEBIND_MEETING").value_or(""));
-    if (!chosen.empty() && !exists(chosen)) return;
-    const auto common = common_folder(environment, true);
+    const auto common = common_folder_to_read(environment);
     if (!common.descriptor) return;
     for (const auto& name : list_folder(common.path)) {
         if (!name.starts_with(folder_prefix)) continue;

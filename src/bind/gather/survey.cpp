@@ -24,9 +24,8 @@ std::string memory_effect(const Node& node, const Share& share) {
 }
 
 bool can_start_mps(const Call& call) {
-    const auto has_command = [](std::string_view folder) { return exists(fmt::format("{}/{}", folder, mps_control)); };
     return call.purpose == Purpose::execute &&
-           std::ranges::any_of(split(call.environment.get("PATH").value_or(""), ':'), has_command);
+           std::ranges::any_of(places_on_path(mps_control, call.environment.get("PATH").value_or("")), exists);
 }
 
 std::string fingerprint(const Node& node, const Call& call, const Assignment& assignment) {

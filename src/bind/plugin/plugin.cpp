@@ -48,9 +48,7 @@ std::vector<Setting> typed_options(std::string_view typed) {
 std::string script_named(const std::string& word, const Environment& environment, bool is_program) {
     constexpr std::size_t most_bytes = 1 << 18;
     std::vector<std::string> paths{word};
-    if (is_program && !holds(word, '/'))
-        for (const auto folder : split_nonempty(environment.get("PATH").value_or(""), ':'))
-            paths.push_back(fmt::format("{}/{}", folder, word));
+    if (is_program && !holds(word, '/')) append(paths, places_on_path(word, environment.get("PATH").value_or("")));
     for (const auto& path : paths) {
         struct stat status {};
         if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;

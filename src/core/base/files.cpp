@@ -136,6 +136,11 @@ std::vector<int> numbered_entries(const std::string& path, std::string_view pref
     return numbers;
 }
 
+std::vector<std::string> places_on_path(std::string_view name, std::string_view search_path) {
+    return transformed(split_nonempty(search_path, ':'),
+                       [&](std::string_view folder) { return fmt::format("{}/{}", folder, name); });
+}
+
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool is_regular_file(const std::string& path) {

@@ -61,6 +61,8 @@ std::string_view field(std::string_view text, std::string_view key);
 std::vector<std::string> list_folder(const std::string& path);
 /// The numbers N of the folder's entries that are named `prefix` + N, sorted.
 std::vector<int> numbered_entries(const std::string& path, std::string_view prefix);
+/// Where a command of this name may lie, in the order of `search_path`, which is a value of PATH.
+std::vector<std::string> places_on_path(std::string_view name, std::string_view search_path);
 bool exists(const std::string& path);
 bool is_regular_file(const std::string& path);
 std::string system_message(int error_number);

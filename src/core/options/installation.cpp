@@ -57,9 +57,8 @@ std::string own_commands_prefix() {
     const bool is_installed = exists(prefix + "/share/tilebind") || exists(site_file_in(prefix));
     if (is_installed && !is_open_to_all(prefix)) return prefix;
     const char* const folders = getenv("PATH");
-    for (const auto folder : split_nonempty(folders != nullptr ? folders : "", ':'))
-        if (const auto original = fmt::format("{}/tilebind", folder); is_own_program(original))
-            return prefix_of_command(real_path(original));
+    for (const auto& original : places_on_path("tilebind", folders != nullptr ? folders : ""))
+        if (is_own_program(original)) return prefix_of_command(real_path(original));
     return prefix;
 }
 

@@ -90,6 +90,11 @@ bool has_space(const CommonFolder& folder) {
            (disk.f_blocks == 0 || disk.f_bavail * disk.f_frsize >= enough);
 }
 
+/// Empty if the user names none.
+std::string chosen_folder(const Environment& environment) {
+    return std::string(environment.get("TILEBIND_MEETING").value_or(""));
+}
+
 }  // namespace
 
 unsigned long long pid_namespace() {
@@ -105,8 +110,14 @@ CommonFolder node_folder(bool needs_space) {
 }
 
 CommonFolder common_folder(const Environment& environment, bool needs_space) {
-    const std::string chosen(environment.get("TILEBIND_MEETING").value_or(""));
+    const auto chosen = chosen_folder(environment);
     return chosen.empty() ? node_folder(needs_space) : open_folder(chosen);
+}
+
+CommonFolder common_folder_to_read(const Environment& environment) {
+    const auto chosen = chosen_folder(environment);
+    if (!chosen.empty() && !exists(chosen)) return {chosen, Descriptor(-1), shown(chosen) + " is missing"};
+    return common_folder(environment, true);
 }
 
 }  // namespace tilebind

@@ -16,6 +16,8 @@ struct CommonFolder {
 CommonFolder node_folder(bool needs_space);
 /// The same, unless TILEBIND_MEETING names another.
 CommonFolder common_folder(const Environment& environment, bool needs_space);
+/// The one that writers use. If TILEBIND_MEETING names a folder that is missing, it is not made.
+CommonFolder common_folder_to_read(const Environment& environment);
 
 /// Process ids in that folder mean something only to processes that have the same.
 unsigned long long pid_namespace();

@@ -19,22 +19,6 @@ std::uint64_t drm_amount(std::string_view text) {
            << shift;
 }
 
-/// A process's open files. Some launchers leave each rank a descriptor for every other, so paths are not walked anew.
-class OpenFiles {
-  public:
-    explicit OpenFiles(const std::string& process) : folder_(open((process + "fd").c_str(), O_PATH | O_CLOEXEC)) {}
-
-    /// Its start; empty if it cannot be read.
-    [[nodiscard]] std::string path_of(int descriptor) const {
-        std::array<char, 256> path{};
-        const auto length = readlinkat(folder_.get(), std::to_string(descriptor).c_str(), path.data(), path.size());
-        return {path.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0))};
-    }
-
-  private:
-    Descriptor folder_;
-};
-
 /// Empty for a client that has only opened the card, or has ended. The driver then writes its pid as "<123>".
 std::optional<GpuContext> read_i915_client(const std::string& folder, int card) {
     const auto pid = whole_number(read_value(folder + "/pid"));

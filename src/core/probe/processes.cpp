@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <ctime>
 
 #include "base/files.hpp"
@@ -53,15 +54,20 @@ std::optional<Environment> environment_of(pid_t pid) {
     return block ? std::optional(parse_variables(*block)) : std::nullopt;
 }
 
+OpenFiles::OpenFiles(const std::string& process) : folder_(open((process + "fd").c_str(), O_PATH | O_CLOEXEC)) {}
+
+std::string OpenFiles::path_of(int descriptor) const {
+    std::array<char, 256> path{};
+    const auto length = readlinkat(folder_.get(), std::to_string(descriptor).c_str(), path.data(), path.size());
+    return {path.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0))};
+}
+
 std::vector<std::string> descriptors_of(const std::string& process, std::string_view start) {
-    // Some launchers leave each rank a descriptor for every other, so the path is not walked anew for each.
-    const Descriptor folder(open((process + "fd").c_str(), O_PATH | O_CLOEXEC));
+    const OpenFiles open_files(process);
     std::vector<std::string> found;
-    std::string target(start.size(), '\0');
-    for (const auto& number : list_folder(process + "fd"))
-        if (readlinkat(folder.get(), number.c_str(), target.data(), target.size()) == count_of(start) &&
-            target == start)
-            found.push_back(fmt::format("{}fd/{}", process, number));
+    for (const int descriptor : numbered_entries(process + "fd", ""))
+        if (open_files.path_of(descriptor).starts_with(start))
+            found.push_back(fmt::format("{}fd/{}", process, descriptor));
     return found;
 }
 

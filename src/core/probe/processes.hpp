@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/files.hpp"
 #include "tilebind/environment.hpp"
 
 // What /proc tells of a process, which may end while it is read.
@@ -24,6 +25,18 @@ struct Process {
 
     /// Its parent has yet to ask for its status.
     [[nodiscard]] bool has_ended() const { return state == 'X' || (state == 'Z' && threads < 2); }
+};
+
+/// A process's open files. Some launchers leave each rank a descriptor for every other, so paths are not walked anew.
+class OpenFiles {
+  public:
+    /// `process` is its folder, and ends with a slash.
+    explicit OpenFiles(const std::string& process);
+    /// Its start; empty if it cannot be read.
+    [[nodiscard]] std::string path_of(int descriptor) const;
+
+  private:
+    Descriptor folder_;
 };
 
 std::string proc_path(pid_t pid, std::string_view file);
