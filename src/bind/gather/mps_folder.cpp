@@ -21,7 +21,7 @@ constexpr std::string_view client_prefix = "rank-";
 /// Clients lack it, so it tells NVIDIA's processes from them.
 constexpr const char* log_variable = "CUDA_MPS_LOG_DIRECTORY";
 /// For one command, and for the daemon to end. Each takes about a second.
-constexpr auto patience = 10s;
+constexpr auto command_patience = 10s;
 
 std::string client_file(pid_t pid) {
     const auto process = living_process(pid);
@@ -47,14 +47,15 @@ bool MpsFolder::has_daemon() const { return daemon_in(path_).has_value(); }
 bool MpsFolder::control(const Environment& environment, const std::string& line) const {
     const auto script = fmt::format("{} >>{}/output 2>&1 && echo done", line, shell_word(path_));
     const auto variables = environment.with({{mps_pipe_variable, path_}, {log_variable, path_}});
-    return !answer_of({"/bin/sh", "-c", script}, variables, patience).empty();
+    return !answer_of({"/bin/sh", "-c", script}, variables, command_patience).empty();
 }
 
 std::optional<std::string> MpsFolder::start_daemon(const Environment& environment) const {
     const auto start = std::chrono::steady_clock::now();
     const bool has_started = has_daemon() || control(environment, fmt::format("{} -d", mps_control));
     if (has_started && control(environment, fmt::format("echo get_server_list | {}", mps_control))) return std::nullopt;
-    if (std::chrono::steady_clock::now() - start >= patience) return fmt::format("no answer in {} s", patience.count());
+    if (std::chrono::steady_clock::now() - start >= command_patience)
+        return fmt::format("no answer in {} s", command_patience.count());
     const auto output = read_value(path_ + "/output") + read_value(path_ + "/control.log");
     return output.empty() ? "it gave no reason" : printable(trim(split(output, '\n')[0]));
 }
@@ -75,7 +76,7 @@ bool MpsFolder::is_in_use() const {
 }
 
 void MpsFolder::stop_and_remove(const Environment& environment) const {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+    const auto deadline = std::chrono::steady_clock::now() + command_patience;
     const auto daemon = daemon_in(path_);
     if (daemon && control(environment, fmt::format("echo quit | {}", mps_control)))
         while (living_process(daemon->pid) && std::chrono::steady_clock::now() < deadline)

@@ -70,9 +70,9 @@ class PortGroups {
 };
 
 /// How many claims each port serves.
-class Loads {
+class PortLoads {
   public:
-    explicit Loads(const Node& node) : node_(node), claims_(node.nics.size()) {}
+    explicit PortLoads(const Node& node) : node_(node), claims_(node.nics.size()) {}
 
     void add(int port) { ++claims_[port]; }
     [[nodiscard]] bool is_idle(int port) const { return claims_[port] == 0; }
@@ -97,7 +97,7 @@ class Loads {
 };
 
 /// A port for each claim, ascending as the claims do.
-Ports one_port_each(const PortGroup& group, Loads& loads) {
+Ports one_port_each(const PortGroup& group, PortLoads& loads) {
     const auto is_lighter = [&](int port, int than) { return loads.is_lighter(port, than); };
     Ports picked;
     for (std::size_t i = 0; i < group.claims.size(); ++i) {
@@ -112,7 +112,7 @@ Ports one_port_each(const PortGroup& group, Loads& loads) {
 
 /// Who gets a port that no claim has picked. It goes to whoever has the one before it, so that each holds a block. A
 /// slower kind of port lies in a block of its own, so it goes to whoever has fewest.
-int owner_of_spare(int port, const PortGroup& group, const Ports& picked, const Loads& loads,
+int owner_of_spare(int port, const PortGroup& group, const Ports& picked, const PortLoads& loads,
                    const std::vector<Ports>& owned) {
     if (loads.is_slower(port, picked.front()))
         return std::ranges::min(group.claims, {}, [&](const PortClaim& claim) { return owned[claim.owner].size(); })
@@ -122,7 +122,7 @@ int owner_of_spare(int port, const PortGroup& group, const Ports& picked, const 
 }
 
 /// Adds to each owner's ports, which have the fastest first, and to the loads.
-void divide_ports(const std::vector<PortGroup>& groups, Loads& loads, std::vector<Ports>& owned) {
+void divide_ports(const std::vector<PortGroup>& groups, PortLoads& loads, std::vector<Ports>& owned) {
     const auto picks = transformed(groups, [&](const PortGroup& group) { return one_port_each(group, loads); });
     for (std::size_t index = 0; index < groups.size(); ++index) {
         const auto& group = groups[index];
@@ -148,7 +148,7 @@ std::map<DeviceId, Ports> home_ports(const Node& node, PortGroups& groups) {
     const auto leaves = driven_leaves(node);
     for (int index = 0; index < count_of(leaves); ++index)
         groups.near(leaves[index]).claims.push_back({leaves[index], index});
-    Loads loads(node);
+    PortLoads loads(node);
     std::vector<Ports> owned(leaves.size());
     divide_ports(groups.take_claimed(), loads, owned);
     std::map<DeviceId, Ports> homes;
@@ -171,7 +171,7 @@ std::vector<Ports> nearest_ports(const Node& node, const Ports& candidates, cons
             for (const auto leaf : node.leaves(device)) append(group.preferred, homes[leaf]);
         }
     }
-    Loads loads(node);
+    PortLoads loads(node);
     std::vector<Ports> owned(shares.size());
     divide_ports(groups.take_claimed(), loads, owned);
     // Ranks without a GPU come second, or they would crowd the GPUs' ranks onto fewer ports.

@@ -8,7 +8,7 @@
 namespace tilebind {
 namespace {
 
-using Scheduler = BatchJob::Scheduler;
+using BatchSystem = BatchJob::Scheduler;
 
 Flag count_flag(Meaning meaning, const char* name, int count) {
     return {meaning, name, {std::to_string(count), ""}, ""};
@@ -221,15 +221,15 @@ BatchJob batch_job(const Node& node, const Environment& environment, std::string
     if (flux.empty()) flux = obeyed(script, "#FLUX:", job);
     const auto pbs = obeyed(script, "#PBS", job);
     if (const auto slurm = obeyed(script, "#SBATCH", job); !slurm.empty() || !options.empty()) {
-        job.scheduler = Scheduler::slurm;
+        job.scheduler = BatchSystem::slurm;
         job.flags = directive_flags(dialect_named("slurm"), slurm);
         append(job.flags, options);
         hold_slurm_job(node, environment, job);
     } else if (!pbs.empty()) {
-        job.scheduler = Scheduler::pbs;
+        job.scheduler = BatchSystem::pbs;
         hold_pbs_job(node, environment, pbs, job);
     } else if (!flux.empty()) {
-        job.scheduler = Scheduler::flux;
+        job.scheduler = BatchSystem::flux;
         LaunchLine line;
         line.defaults = directive_flags(dialect_named("flux"), flux);
         job.nodes = line.written_count(Meaning::nodes);
@@ -246,8 +246,8 @@ BatchJob batch_job(const Node& node, const Environment& environment, std::string
 void set_job_variables(const Node& node, const Environment& environment, const BatchJob& job,
                        ShellVariables& variables) {
     for (const auto& [name, value] : job.mask(node, environment)) variables.inherit(name, value);
-    if (job.scheduler == Scheduler::slurm) set_slurm_variables(job, variables);
-    if (job.scheduler != Scheduler::pbs) return;
+    if (job.scheduler == BatchSystem::slurm) set_slurm_variables(job, variables);
+    if (job.scheduler != BatchSystem::pbs) return;
     for (const std::string name : {"PBS_JOBID", "PBS_O_WORKDIR"}) variables.inherit(name, unknown_word("$" + name));
     const auto path = unknown_word("$(dirname $PBS_NODEFILE)") + "/nodefile";
     variables.inherit("PBS_NODEFILE", path);
