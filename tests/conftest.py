@@ -24,7 +24,7 @@ GROUPS = {"sycl_release": "packages", "site": "packages", "slurm": "slurm"}
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """Variables under which Python imports the package from a wheel that was built here."""
-    return install_wheel(tmp_path_factory.mktemp("site"), optimised=False)
+    return install_wheel(tmp_path_factory.mktemp("site"))
 
 
 def every_third_case(items):

@@ -7,15 +7,20 @@ import sys
 from support import ROOT, SYCL, execute
 
 PIP = [sys.executable, "-m", "pip", "-q"]
-# Builds with these flags share their objects through ccache, if their folder is directly inside the source's.
-QUICK = {"CMAKE_BUILD_TYPE": "None", "SKBUILD_CMAKE_BUILD_TYPE": "None", "CXXFLAGS": "-O0 -Werror"}
 IN_THE_SOURCE = "--config-settings=build-dir=build-python"
 
 
 def build_environment(sycl, base=ROOT):
-    """The user's own, for pip's settings."""
+    """The user's own, for pip's settings.
+
+    A build finds the objects of CI's first one in ccache, if its folder is directly inside the source's.
+    """
     env = {name: value for name, value in os.environ.items() if name != "DPCPP_ROOT"}
-    env |= {"CMAKE_BUILD_PARALLEL_LEVEL": len(os.sched_getaffinity(0)), "CMAKE_GENERATOR": "Ninja"}
+    env |= {
+        "CMAKE_BUILD_PARALLEL_LEVEL": len(os.sched_getaffinity(0)),
+        "CMAKE_GENERATOR": "Ninja",
+        "CXXFLAGS": "-Werror",
+    }
     if shutil.which("ccache"):
         env |= {
             "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
@@ -27,10 +32,8 @@ def build_environment(sycl, base=ROOT):
     return env | ({"DPCPP_ROOT": SYCL} if sycl and SYCL else {})
 
 
-def install_wheel(folder, optimised=True):
-    env = build_environment(sycl=True) | ({} if optimised else QUICK)
-    # CMake reads the flags only into a new folder, so each kind of build has its own.
-    place = IN_THE_SOURCE + ("-release" if optimised else "-quick")
-    execute(*PIP, "wheel", "--no-build-isolation", place, "-w", folder, ROOT, env=env, timeout=1800)
+def install_wheel(folder):
+    env = build_environment(sycl=True)
+    execute(*PIP, "wheel", "--no-build-isolation", IN_THE_SOURCE, "-w", folder, ROOT, env=env, timeout=1800)
     execute(*PIP, "install", "--target", folder / "site", next(folder.glob("*.whl")), env=env)
     return {"PYTHONPATH": str(folder / "site")}

@@ -22,7 +22,7 @@ from support import (
     needs_sycl,
     sycl_environment,
 )
-from wheels import IN_THE_SOURCE, PIP, QUICK, build_environment
+from wheels import IN_THE_SOURCE, PIP, build_environment
 
 CONSUMER = """
 cmake_minimum_required(VERSION 3.25)
@@ -84,7 +84,7 @@ def test_pip_installs_from_git_without_sycl(tmp_path):
     execute(sys.executable, "-m", "venv", "--without-pip", environment)
     python = environment / "bin" / "python"
     settings = [IN_THE_SOURCE, "--config-settings=cmake.define.TILEBIND_SYCL=OFF"]
-    env = build_environment(sycl=False, base=tmp_path) | QUICK | {"TMPDIR": tmp_path}
+    env = build_environment(sycl=False, base=tmp_path) | {"TMPDIR": tmp_path}
     execute(*PIP, "--python", python, "install", f"git+file://{checkout}", *settings, env=env, timeout=900)
     checkout.rename(tmp_path / "gone")
     script = "import tilebind, tilebind.sycl as s; print(tilebind.plan(12, 'aurora').ranks[3].devices, s.get_devices())"
@@ -97,12 +97,11 @@ def test_pip_installs_from_git_without_sycl(tmp_path):
 @pytest.mark.slow
 @pytest.mark.xdist_group("packages")
 def test_the_readmes_two_lines(tmp_path):
-    """Unoptimised, to save minutes."""
     checkout = copy_of_checkout(tmp_path / "checkout")
     (checkout / "app").write_text("#!/bin/sh\necho $TILEBIND_DEVICE\n")
     (checkout / "app").chmod(0o755)
     mpiexec = f'PATH=~/.local/bin:$PATH; mpiexec() {{ {MANY_CPUS} 208 mpiexec.mpich "$@"; }}\n'
-    env = build_environment(sycl=False, base=tmp_path) | QUICK | {"HOME": tmp_path, "TILEBIND_NODE": "aurora"}
+    env = build_environment(sycl=False, base=tmp_path) | {"HOME": tmp_path, "TILEBIND_NODE": "aurora"}
     output = execute("bash", "-ec", mpiexec + block("README.md", "cmake"), env=env, cwd=checkout, timeout=900).stdout
     assert sorted(re.findall(r"^gpu.*", output, re.M)) == [f"gpu{card}.{tile}" for card in range(6) for tile in (0, 1)]
 

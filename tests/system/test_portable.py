@@ -26,7 +26,7 @@ from support import (
     numbers,
     plan,
 )
-from wheels import PIP, QUICK, build_environment
+from wheels import PIP, build_environment
 
 PORTABLE = tool_folder("TILEBIND_TEST_PORTABLE")
 pytestmark = [
@@ -205,7 +205,7 @@ def test_a_site_follows_the_manual(prefix, tmp_path):
 
 def test_the_source_archive_runs_the_main_job(release, tmp_path):
     source = unpack(release(SOURCE), tmp_path / "unpacked")
-    env = build_environment(sycl=False, base=tmp_path) | QUICK
+    env = build_environment(sycl=False, base=tmp_path)
     line = block("docs/install.md", "cmake -B").replace("DIR", str(tmp_path / "prefix"))
     execute("bash", "-ec", line, env=env, cwd=source, timeout=1800)
     shutil.rmtree(source)
