@@ -7,6 +7,7 @@ option(TILEBIND_SYCL "Build the module that asks the SYCL runtime, if DPC++ is f
 option(TILEBIND_SPANK "Build the Slurm plugin, if Slurm's header is found" ON)
 option(TILEBIND_PORTABLE "Link everything but glibc in, as ./dev tarball and ./dev wheel do" OFF)
 option(TILEBIND_UNITY "Compile each folder as one unit, which is quicker once and slower after an edit" ON)
+option(TILEBIND_LARGE_UNITS "With TILEBIND_UNITY, make each library one unit, which is quicker on few cores and needs 2 GB" OFF)
 option(TILEBIND_TESTS "Build the tests, examples and benchmarks" OFF)
 option(TILEBIND_FUZZ "Build the fuzzers (needs Clang)" OFF)
 option(TILEBIND_WERROR "Treat warnings as errors" OFF)
@@ -30,6 +31,8 @@ include(GNUInstallDirs)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${TILEBIND_WERROR}>:-Werror>)
 if(TILEBIND_SANITIZE)
   add_compile_options(-fsanitize=${TILEBIND_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Drivers are called without their headers, and so with int in place of their enumerations.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   add_link_options(-fsanitize=${TILEBIND_SANITIZE})
 endif()
 

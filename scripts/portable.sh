@@ -16,7 +16,7 @@ choose_target() {
     platform=linux-${arch/x86_64/64}
     target_root=$portable_root/$arch
     portable_cc=$target_root/compiler/bin/$arch-conda-linux-gnu-
-    definitions=(TILEBIND_PORTABLE=ON "TILEBIND_LICENCES=$target_root/licences")
+    definitions=(TILEBIND_PORTABLE=ON TILEBIND_LARGE_UNITS=ON "TILEBIND_LICENCES=$target_root/licences")
     [[ $arch != "$HOSTTYPE" ]] || return 0
     # The command writes its own man page, so the build has to run it.
     need_packages qemu-user-static

@@ -14,6 +14,9 @@ test_packages=(ccache git libslurm-dev libgtest-dev libgmock-dev librapidcheck-d
     libopenmpi-dev hwloc-nox numactl python3-venv python3-dev debian-archive-keyring groff-base shellcheck)
 # shellcheck disable=SC2034 # Read by ./dev.
 slow_test_packages=(slurmctld slurmd slurm-client munge iproute2)
+# For the sanitizers, whose programs take a third of the time to build and to start that GCC's take.
+# shellcheck disable=SC2034 # Read by ./dev.
+clang_packages=(clang libclang-rt-dev lld)
 
 need_packages() {
     if ! command -v apt-get >/dev/null; then
@@ -50,7 +53,8 @@ need_python_environment() {
     [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && "$folder/bin/python" -c '' && return
     echo "dev: installing $* in $folder" >&2
     python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install -q --disable-pip-version-check --no-cache-dir "$@"
+    # Python compiles a module when it is first imported, and few of these ever are.
+    "$folder/bin/pip" install -q --disable-pip-version-check --no-cache-dir --no-compile "$@"
     echo "$*" >"$folder/.packages"
 }
 

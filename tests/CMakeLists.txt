@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+include(GoogleTest)
 
 file(GLOB suites CONFIGURE_DEPENDS cpp/*_test.cpp)
 foreach(suite IN LISTS suites)
@@ -9,7 +10,7 @@ foreach(suite IN LISTS suites)
   target_link_libraries(${name} PRIVATE $<IF:$<IN_LIST:${name},decision_test$<SEMICOLON>search_test>,tilebind_inspect,tilebind::tilebind>
                                         GTest::gtest_main GTest::gmock rapidcheck)
   target_compile_options(${name} PRIVATE -O0)
-  add_test(NAME ${name} COMMAND ${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
 add_executable(c_api_test cpp/c_api_test.c)
