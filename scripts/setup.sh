@@ -8,7 +8,7 @@ left_out=()
 full= # Not empty where the slow tests' tools are wanted too.
 
 # shellcheck disable=SC2034 # Read by ./dev.
-build_packages=(g++ cmake ninja-build pkg-config libhwloc-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
+build_packages=(g++ cmake make ninja-build pkg-config libhwloc-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
 # shellcheck disable=SC2034 # Read by ./dev.
 test_packages=(ccache git libslurm-dev libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev mpich libmpich-dev openmpi-bin
     libopenmpi-dev hwloc-nox numactl python3-venv python3-dev debian-archive-keyring groff-base shellcheck)
