@@ -13,7 +13,7 @@ IN_THE_SOURCE = "--config-settings=build-dir=build-python"
 def build_environment(sycl, base=ROOT):
     """The user's own, for pip's settings.
 
-    A build finds the objects of CI's first one in ccache, if its folder is directly inside the source's.
+    These builds share their objects through ccache, if their folder is directly inside the source's.
     """
     env = {name: value for name, value in os.environ.items() if name != "DPCPP_ROOT"}
     env |= {

@@ -133,8 +133,9 @@ std::string table_caveat(const Node& node, int offset) {
         offset > 0 ? fmt::format("CPUs n and n+{} count as one core", offset) : "each CPU counts as a core",
         node.memories.empty() ? "each list of CPUs as a socket" : "each NUMA node as a socket"};
     if (!node.nics.empty()) taken.emplace_back("each NIC as a working InfiniBand port");
-    std::vector<std::string> lacking{"PCI addresses", "GPU models", "MIG instances", "CPUs that are near no GPU"};
-    if (node.lacks_cpus) lacking.insert(lacking.begin(), "all of the CPUs (it cuts lists such as these short)");
+    std::vector<std::string> lacking;
+    if (node.lacks_cpus) lacking.emplace_back("all of the CPUs (it cuts lists such as these short)");
+    lacking.insert(lacking.end(), {"PCI addresses", "GPU models", "MIG instances", "CPUs that are near no GPU"});
     if (node.memories.empty()) lacking.emplace_back("NUMA nodes");
     if (std::ranges::any_of(node.nics, [](const Nic& nic) { return nic.device.empty(); }))
         lacking.emplace_back("the NICs' names");
@@ -143,9 +144,8 @@ std::string table_caveat(const Node& node, int offset) {
         if (!node.cards[card].has_local_cpus) blank.push_back({card});
     if (!blank.empty()) lacking.push_back("the CPUs near " + joined_names(blank));
     return fmt::format(
-        "nvidia-smi's table does not tell {}, or what a job hid from it. Here {}; `tilebind snapshot` on the node "
-        "tells "
-        "all",
+        "nvidia-smi's table does not tell {}, or what a job hid from it. Here {}; "
+        "`tilebind snapshot` on the node tells all",
         fmt::join(lacking, ", "), fmt::join(taken, ", "));
 }
 
